@@ -10,16 +10,21 @@ pub struct Error {
     message: String,
     file: Option<PathBuf>,
     line: Option<usize>,
+    column: Option<usize>,
     word: Option<usize>,
 }
 
 impl Error {
     pub(crate) fn new(message: impl Into<String>) -> Error {
-        Error { message: message.into(), file: None, line: None, word: None }
+        Error { message: message.into(), file: None, line: None, column: None, word: None }
     }
 
     pub(crate) fn at_line(self, line: usize) -> Error {
         Error { line: Some(line), ..self }
+    }
+
+    pub(crate) fn at_column(self, column: usize) -> Error {
+        Error { column: Some(column), ..self }
     }
 
     pub(crate) fn at_word(self, word: usize) -> Error {
@@ -46,14 +51,20 @@ impl Error {
     pub fn line(&self) -> Option<usize> {
         self.line
     }
+
+    /// The column, counted in bytes from 1, where the cause has one.
+    pub fn column(&self) -> Option<usize> {
+        self.column
+    }
 }
 
 impl fmt::Display for Error {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let column = self.column.map(|column| format!(":{column}")).unwrap_or_default();
         match (&self.file, self.line) {
-            (Some(file), Some(line)) => write!(out, "{}:{line}: ", file.display())?,
+            (Some(file), Some(line)) => write!(out, "{}:{line}{column}: ", file.display())?,
             (Some(file), None) => write!(out, "{}: ", file.display())?,
-            (None, Some(line)) => write!(out, "line {line}: ")?,
+            (None, Some(line)) => write!(out, "line {line}{column}: ")?,
             (None, None) => {}
         }
         self.word.iter().try_for_each(|word| write!(out, "word {word}: "))?;

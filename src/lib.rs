@@ -35,5 +35,5 @@ mod schedule;
 pub use driver::{Optimized, optimize};
 pub use error::Error;
 pub use machine::Cpu;
-pub use options::{ExpandMlx, Format, Options, Pass};
+pub use options::{ExpandMlx, Expander, Format, HardwareLoops, Options, Pass};
 pub use report::Report;

@@ -3,6 +3,7 @@
 use std::str::FromStr;
 
 use crate::error::Error;
+use crate::ir::mask;
 use crate::machine::Cpu;
 
 /// One way of rewriting loops.
@@ -68,13 +69,90 @@ pub enum Format {
     Assembly,
     /// Binary SPIR-V.
     Spirv,
+    /// LLVM IR as text.
+    Llvm,
+}
+
+/// What turns a schedule into prolog, kernel and epilog.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Expander {
+    /// Generates all three from the schedule. Short counts take the original loop.
+    Direct,
+    /// Rewrites the kernel with phis, and peels copies off it. Short counts leave the prolog early.
+    Peel,
+    /// Runs both, and fails if their kernels differ. The result is that of `Peel`.
+    Both,
+}
+
+/// How hardware loops are made in LLVM IR. It parses from a list such as `force,phi,bitwidth=64`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HardwareLoops {
+    /// Convert every loop that can be, whatever the CPU model says.
+    pub force: bool,
+    /// Keep the counter in a phi.
+    pub phi: bool,
+    /// Convert loops that hold hardware loops too.
+    pub nested: bool,
+    /// Let the start of the loop take over a guard that compares the count with zero.
+    pub guard: bool,
+    /// What each iteration takes off the counter. The default is 1.
+    pub decrement: Option<u64>,
+    /// The counter's width. The default is 32.
+    pub bitwidth: Option<u8>,
+}
+
+impl FromStr for HardwareLoops {
+    type Err = Error;
+
+    fn from_str(list: &str) -> Result<HardwareLoops, Error> {
+        let mut all = HardwareLoops::default();
+        for word in list.split(',').map(str::trim).filter(|word| !word.is_empty()) {
+            let bad = || {
+                Error::new(format!(
+                    "--hardware-loops: `{word}` is none of force, phi, nested, guard, decrement=N and bitwidth=N"
+                ))
+            };
+            match word.split_once('=') {
+                None if word == "force" => all.force = true,
+                None if word == "phi" => all.phi = true,
+                None if word == "nested" => all.nested = true,
+                None if word == "guard" => all.guard = true,
+                Some(("decrement", number)) => all.decrement = Some(number.parse().map_err(|_| bad())?),
+                Some(("bitwidth", number)) => all.bitwidth = Some(number.parse().map_err(|_| bad())?),
+                _ => return Err(bad()),
+            }
+        }
+        all.check().map(|()| all)
+    }
+}
+
+impl HardwareLoops {
+    pub(crate) fn width(&self) -> u8 {
+        self.bitwidth.unwrap_or(32)
+    }
+
+    pub(crate) fn step(&self) -> u64 {
+        self.decrement.unwrap_or(1)
+    }
+
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        if !(2..=64).contains(&self.width()) {
+            return Err(Error::new("--hardware-loops: `bitwidth` must be from 2 to 64"));
+        }
+        if !(1..=mask(self.width())).contains(&self.step()) {
+            return Err(Error::new("--hardware-loops: `decrement` must be 1 or more, and fit the counter"));
+        }
+        Ok(())
+    }
 }
 
 /// The settings of one run. Start from [`Options::default`] and set fields.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
-    /// The core to optimize for. Without one, the input's `.cpu` directive decides.
+    /// The core to optimize for. Without one, the input's `.cpu` directive or `target-cpu` attribute decides.
     pub cpu: Option<Cpu>,
     /// The passes that may run; `None` for all.
     pub passes: Option<Vec<Pass>>,
@@ -93,7 +171,7 @@ pub struct Options {
     /// Names of registers that rewrites must not take.
     pub reserve: Vec<String>,
     /// The output's code is at most this many times the input's. The default is 3, or 1 KiB more if that is larger;
-    /// for SPIR-V it is two million instructions more.
+    /// for SPIR-V and LLVM IR it is two million instructions more.
     pub max_growth: Option<f64>,
     /// Which multiply-accumulates to split.
     pub expand_mlx: ExpandMlx,
@@ -101,12 +179,20 @@ pub struct Options {
     pub expand_limit: Option<usize>,
     /// The input's format. Without one, its content decides.
     pub format: Option<Format>,
-    /// SPIR-V: unroll marked loops in full. That is the default unless there is an `unroll_factor`.
+    /// SPIR-V and LLVM IR: unroll marked loops in full. That is the default unless there is an `unroll_factor`.
     pub unroll_fully: bool,
-    /// SPIR-V: unroll marked loops by this factor; with `unroll_fully`, those that cannot be unrolled in full.
+    /// SPIR-V and LLVM IR: unroll marked loops by this factor; with `unroll_fully`, those that cannot be unrolled in full.
     pub unroll_factor: Option<u32>,
-    /// SPIR-V: treat loops with no hint as marked for unrolling.
+    /// SPIR-V and LLVM IR: treat loops with no hint as marked for unrolling.
     pub unroll_all: bool,
+    /// LLVM IR: how hardware loops are made.
+    pub hardware_loops: Option<HardwareLoops>,
+    /// Write each loop's schedule as comments, and change nothing else.
+    pub annotate_schedule: bool,
+    /// Expand the schedules that comments give, and change nothing else.
+    pub expand_schedule: bool,
+    /// The default is `Direct` for assembly and `Peel` for LLVM IR.
+    pub expander: Option<Expander>,
 }
 
 impl Options {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand};
-use loopwright::{Cpu, Error, ExpandMlx, Format, Options};
+use loopwright::{Cpu, Error, ExpandMlx, Expander, Format, Options};
 
 /// Makes the loops in finished code faster
 #[derive(Parser)]
@@ -23,12 +23,12 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Opt {
-    /// Arm assembly or binary SPIR-V, or - for standard input
+    /// Arm assembly, LLVM IR text or binary SPIR-V, or - for standard input
     pub input: PathBuf,
     /// Where the result goes
     #[arg(short, long, default_value = "-", value_name = "OUTPUT")]
     pub output: PathBuf,
-    /// A name from `loopwright cpus`, or a CPU file [default: the input's .cpu directive]
+    /// A name from `loopwright cpus`, or a CPU file [default: the input's .cpu directive or target-cpu attribute]
     #[arg(long, value_name = "NAME|FILE.toml")]
     cpu: Option<PathBuf>,
     /// The passes that may run, of unroll, hardware-loops, expand-mlx, schedule and pipeline [default: all]
@@ -62,7 +62,7 @@ pub struct Opt {
     #[arg(long, value_name = "REGISTERS", value_delimiter = ',')]
     reserve: Vec<String>,
     /// The most that the file's code may grow by, as a factor [default: 3, in Thumb 3.8, or 1 KiB if that is more;
-    /// for SPIR-V, two million instructions]
+    /// for SPIR-V and LLVM IR, two million instructions]
     #[arg(long, value_name = "FACTOR")]
     max_growth: Option<f64>,
     /// Which multiply-accumulates to split: those that stall, all, or none
@@ -72,14 +72,26 @@ pub struct Opt {
     #[arg(long, value_name = "N", help_heading = "32-bit Arm")]
     expand_limit: Option<usize>,
     /// Unroll loops marked Unroll in full [default, without --loop-unroll-partial]
-    #[arg(long, help_heading = "SPIR-V")]
+    #[arg(long, help_heading = "SPIR-V and LLVM IR")]
     loop_unroll: bool,
     /// Unroll loops marked Unroll by N; with --loop-unroll, those that cannot be unrolled in full
-    #[arg(long, value_name = "N", help_heading = "SPIR-V")]
+    #[arg(long, value_name = "N", help_heading = "SPIR-V and LLVM IR")]
     loop_unroll_partial: Option<u32>,
     /// Treat loops with no hint as marked Unroll
-    #[arg(long, help_heading = "SPIR-V")]
+    #[arg(long, help_heading = "SPIR-V and LLVM IR")]
     unroll_all: bool,
+    /// How to make hardware loops, of force, phi, nested, guard, decrement=N and bitwidth=N
+    #[arg(long, value_name = "LIST", help_heading = "LLVM IR")]
+    hardware_loops: Option<String>,
+    /// Write each loop's schedule as comments such as Stage-1_Cycle-5, and change nothing else
+    #[arg(long, conflicts_with = "expand_schedule", help_heading = "Schedules")]
+    annotate_schedule: bool,
+    /// Expand the schedules that such comments give
+    #[arg(long, help_heading = "Schedules")]
+    expand_schedule: bool,
+    /// What makes prolog, kernel and epilog; `both` compares the two [default: direct, for LLVM IR peel]
+    #[arg(long, value_name = "WHICH", value_parser = ["direct", "peel", "both"], help_heading = "Schedules")]
+    expander: Option<String>,
 }
 
 impl Opt {
@@ -108,11 +120,19 @@ impl Opt {
             _ => ExpandMlx::Auto,
         };
         options.expand_limit = self.expand_limit;
-        options.format =
-            self.input.extension().is_some_and(|it| it.eq_ignore_ascii_case("spv")).then_some(Format::Spirv);
+        let has = |extension: &str| self.input.extension().is_some_and(|it| it.eq_ignore_ascii_case(extension));
+        options.format = has("spv").then_some(Format::Spirv).or(has("ll").then_some(Format::Llvm));
         options.unroll_fully = self.loop_unroll;
         options.unroll_factor = self.loop_unroll_partial;
         options.unroll_all = self.unroll_all;
+        options.hardware_loops = self.hardware_loops.as_deref().map(str::parse).transpose()?;
+        options.annotate_schedule = self.annotate_schedule;
+        options.expand_schedule = self.expand_schedule;
+        options.expander = self.expander.as_deref().map(|name| match name {
+            "direct" => Expander::Direct,
+            "peel" => Expander::Peel,
+            _ => Expander::Both,
+        });
         Ok(options)
     }
 }

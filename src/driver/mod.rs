@@ -2,6 +2,7 @@
 
 mod assembly;
 mod budget;
+mod llvm;
 mod spirv;
 #[cfg(test)]
 mod tests;
@@ -32,11 +33,27 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Error> {
     if options.unroll_factor == Some(0) {
         return Err(Error::new("--loop-unroll-partial must be 1 or more"));
     }
-    match options.format.unwrap_or(if Module::has_magic_number(input) { Format::Spirv } else { Format::Assembly }) {
+    if options.annotate_schedule && options.expand_schedule {
+        return Err(Error::new("--annotate-schedule and --expand-schedule exclude each other"));
+    }
+    options.hardware_loops.iter().try_for_each(|it| it.check())?;
+    let detected = || match input {
+        _ if Module::has_magic_number(input) => Format::Spirv,
+        _ if llvm::is_its_input(input) => Format::Llvm,
+        _ => Format::Assembly,
+    };
+    match options.format.unwrap_or_else(detected) {
+        Format::Llvm => llvm::optimize(input, options),
+        _ if options.hardware_loops.is_some() => {
+            Err(Error::new("--hardware-loops is for LLVM IR; in assembly the CPU model decides"))
+        }
+        Format::Spirv if options.annotate_schedule || options.expand_schedule => {
+            Err(Error::new("--annotate-schedule and --expand-schedule are for assembly and LLVM IR"))
+        }
         Format::Spirv => spirv::optimize(input, options),
         Format::Assembly if options.unroll_fully || options.unroll_factor.is_some() || options.unroll_all => {
             Err(Error::new(
-                "--loop-unroll, --loop-unroll-partial and --unroll-all are for SPIR-V, and this lacks its magic number",
+                "--loop-unroll, --loop-unroll-partial and --unroll-all are for SPIR-V and LLVM IR, and this is neither",
             ))
         }
         Format::Assembly => assembly::optimize(input, options),

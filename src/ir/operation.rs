@@ -44,6 +44,9 @@ pub(crate) struct Operation {
     pub predication: Option<Predication>,
 
     pub access: Option<Access>,
+    /// What the format says of that access. Where it says nothing, any access may be a device's.
+    pub stated: Option<Stated>,
+    pub no_overflow: NoOverflow,
     pub effect: Effect,
     /// How many elements it works on at once; 0 for scalar and untyped (bitwise, byte-shuffling) operations.
     pub lanes: u8,
@@ -174,6 +177,46 @@ pub(crate) struct Access {
     pub parts: u8,
     /// The last result is the updated pointer.
     pub write_back: bool,
+}
+
+/// What a format that knows its objects says of an access.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct Stated {
+    /// It keeps its order with every other such access.
+    pub volatile: bool,
+    pub object: Provenance,
+}
+
+/// What a pointer is made from. The numbers tell the objects of one function apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) enum Provenance {
+    #[default]
+    Unknown,
+    /// An argument, which may point anywhere but into an exclusive object.
+    Argument(u32),
+    /// A global that shares no byte with another.
+    Global(u32),
+    /// A stack slot, or an argument whose object nothing reaches but through it.
+    Exclusive(u32),
+}
+
+impl Provenance {
+    pub fn is_apart_from(self, other: Provenance) -> bool {
+        use Provenance::*;
+        match (self, other) {
+            (Unknown, _) | (_, Unknown) => false,
+            (Exclusive(_), _) | (_, Exclusive(_)) | (Global(_), Global(_)) => self != other,
+            _ => false,
+        }
+    }
+}
+
+/// The format's promise that a sum, difference, product or shift comes out as it would with unlimited bits, when its
+/// arguments are read as signed or as unsigned. It binds only where the result decides a branch or makes an address.
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+pub(crate) struct NoOverflow {
+    pub signed: bool,
+    pub unsigned: bool,
 }
 
 /// The value of one result, in terms of the arguments.

@@ -105,6 +105,11 @@ fn print_attributes(op: &Operation, out: &mut Formatter<'_>) -> fmt::Result {
         }
         out.write_str(flag(*write_back, " write_back"))?;
     }
+    if let Some(stated) = &op.stated {
+        write!(out, " stated {}", json(stated)?)?;
+    }
+    out.write_str(flag(op.no_overflow.signed, " nsw"))?;
+    out.write_str(flag(op.no_overflow.unsigned, " nuw"))?;
     for list in &op.lists {
         write!(out, " list {} {} {}", if list.results { "results" } else { "args" }, list.first, list.len)?;
     }

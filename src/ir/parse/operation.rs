@@ -2,7 +2,7 @@
 
 use super::tokens::{Parsed, Tokens};
 use crate::ir::{
-    Access, AccessKind, BinaryOp, Effect, Linear, List, Meaning, Operand, Operation, Predicate, Role, Term,
+    Access, AccessKind, BinaryOp, Effect, Linear, List, Meaning, NoOverflow, Operand, Operation, Predicate, Role, Term,
 };
 
 impl Tokens<'_> {
@@ -29,6 +29,8 @@ impl Tokens<'_> {
             let parts = self.setting("parts")?.unwrap_or(1);
             op.access = Some(Access { kind, address, size, parts, write_back: self.eat("write_back") });
         }
+        op.stated = self.eat("stated").then(|| self.json()).transpose()?;
+        op.no_overflow = NoOverflow { signed: self.eat("nsw"), unsigned: self.eat("nuw") };
         while self.eat("list") {
             let results = self.eat("results") || self.expect("args").map(|()| false)?;
             op.lists.push(List { results, first: self.number("")?, len: self.number("")? });
