@@ -1,7 +1,8 @@
 //! Induction variables, and values that are affine in the iteration number.
 
+use super::overflow::gain;
 use super::{Atom, Loop, Sum, Symbolic};
-use crate::ir::{Function, Type, Value, mask, sign_extend};
+use crate::ir::{Function, NoOverflow, Type, Value, mask, sign_extend};
 
 /// A header parameter that gains `step` on each trip, modulo `2^width`.
 #[derive(Clone, Debug)]
@@ -12,6 +13,8 @@ pub(crate) struct Variable {
     pub width: u8,
     /// How the bits above `width` are filled from the second iteration on.
     pub signed: bool,
+    /// In which readings it never wraps, as far as anything depends on it.
+    pub no_overflow: NoOverflow,
 }
 
 impl Variable {
@@ -54,7 +57,14 @@ impl<'a> Induction<'a> {
             };
             let step = next.plus(&param.into(), -1).as_constant()?;
             let start = symbolic.of(the_loop.entry_edge(function)?.args[index]);
-            Some(Variable { param, start, step, width, signed })
+            let [is_signed, is_unsigned] = [true, false].map(|signed| {
+                let mut nexts = the_loop.edges_to(function, the_loop.header).map(|edge| edge.args[index]);
+                nexts.all(|next| gain(function, symbolic, (param, next), width, signed) == Some(step.into()))
+            });
+            let stays_natural = is_signed && step >= 0 && symbolic.range(&start, width).1 <= mask(width - 1);
+            let no_overflow =
+                NoOverflow { signed: is_signed, unsigned: is_unsigned || stays_natural, in_bounds: false };
+            Some(Variable { param, start, step, width, signed, no_overflow })
         };
         let mut induction = Induction { symbolic, the_loop, variables: params.clone().filter_map(variable).collect() };
         let others = params.filter(|(_, param)| induction.variable(**param).is_none());
@@ -75,7 +85,7 @@ impl<'a> Induction<'a> {
         let start = self.symbolic.of(self.the_loop.entry_edge(function)?.args[index]);
         let fits =
             assumes.is_empty() && step != 0 && base.offset(-step).truncated(width) == start.clone().truncated(width);
-        fits.then_some(Variable { param, start, step, width, signed: false })
+        fits.then_some(Variable { param, start, step, width, signed: false, no_overflow: NoOverflow::default() })
     }
 
     pub fn variable(&self, param: Value) -> Option<&Variable> {
@@ -119,7 +129,15 @@ impl<'a> Induction<'a> {
                 self.widen(low, *own, *signed, narrowest).filter(|_| starts_extended)
             }
             Atom::Extended { bits, signed, inner } => {
-                self.widen(self.affine(inner, *bits, narrowest)?, *bits, *signed, narrowest)
+                let variable =
+                    if let Some(Atom::Value(value)) = inner.as_atom() { self.variable(*value) } else { None };
+                match variable.filter(|it| it.width == *bits && it.no_overflow.holds(*signed)) {
+                    Some(Variable { start, step, .. }) => {
+                        let base = self.symbolic.extended(start.clone(), *bits, *signed);
+                        Some(Affine { base, step: *step, assumes: Vec::new() })
+                    }
+                    None => self.widen(self.affine(inner, *bits, narrowest)?, *bits, *signed, narrowest),
+                }
             }
         }
     }

@@ -10,6 +10,7 @@ mod liveness;
 mod loops;
 mod memory;
 mod nest;
+mod overflow;
 mod reloads;
 mod structure;
 mod sum;

@@ -5,9 +5,11 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
+use super::overflow::unbounded;
 use super::{Atom, FlowGraph, Sum};
 use crate::ir::{
-    BinaryOp, Block, Condition, FlagTest, Function, Inst, Linear, Meaning, Predicate, Root, Test, Type, Value, mask,
+    BinaryOp, Block, Condition, FlagTest, Function, Inst, Linear, Meaning, Predicate, Root, Term, Test, Type, Value,
+    mask,
 };
 
 /// A longer sum is left opaque, which keeps the analysis linear in the code.
@@ -33,11 +35,15 @@ struct Subtraction {
 
 pub(crate) struct Symbolic {
     sums: SecondaryMap<Value, Option<Sum>>,
+    /// What a narrow result that does not overflow comes to when it is extended from so many bits, as signed or not.
+    extensions: FxHashMap<(Value, u8, bool), Sum>,
     flags: FxHashMap<Value, Subtraction>,
     booleans: FxHashMap<Value, Comparison>,
     at_least: SecondaryMap<Value, u64>,
     at_most: SecondaryMap<Value, u64>,
     defined_in: SecondaryMap<Value, Option<Block>>,
+    /// The block and index of the instruction that makes each result.
+    places: SecondaryMap<Value, Option<(Block, u32)>>,
     /// The value that stands for the stack pointer, give or take a constant.
     stack: Option<Value>,
 }
@@ -46,11 +52,13 @@ impl Symbolic {
     pub fn new(function: &Function, graph: &FlowGraph) -> Symbolic {
         let mut symbolic = Symbolic {
             sums: SecondaryMap::new(),
+            extensions: FxHashMap::default(),
             flags: FxHashMap::default(),
             booleans: FxHashMap::default(),
             at_least: SecondaryMap::new(),
             at_most: SecondaryMap::with_default(u64::MAX),
             defined_in: SecondaryMap::new(),
+            places: SecondaryMap::new(),
             stack: None,
         };
         symbolic.read_facts(function);
@@ -59,10 +67,13 @@ impl Symbolic {
                 symbolic.defined_in[param] = Some(block);
                 symbolic.join(function, graph, block, index);
             }
-            for inst in &function.blocks[block].insts {
+            for (index, inst) in (0..).zip(&function.blocks[block].insts) {
                 let home = if inst.op.is_reload() { function.entry() } else { block };
-                inst.results.iter().for_each(|&result| symbolic.defined_in[result] = Some(home));
+                for &result in &inst.results {
+                    (symbolic.defined_in[result], symbolic.places[result]) = (Some(home), Some((block, index)));
+                }
                 symbolic.evaluate(function, inst);
+                symbolic.extend_termwise(inst);
             }
         }
         symbolic
@@ -141,12 +152,36 @@ impl Symbolic {
         }
     }
 
+    /// Extending a sum that does not overflow is extending each of its terms.
+    fn extend_termwise(&mut self, inst: &Inst) {
+        for signed in [false, true] {
+            let Some(linear) = unbounded(inst, signed).filter(|linear| linear.width < 64) else { continue };
+            let sum = linear.terms.iter().fold(Sum::constant(linear.constant), |sum, term| {
+                sum.plus(&self.widened(inst.args[usize::from(term.arg)], term.bits, signed), term.scale)
+            });
+            if sum.size() <= MAX_ATOMS {
+                self.extensions.insert((inst.results[0], linear.width, signed), sum);
+            }
+        }
+    }
+
+    fn widened(&self, value: Value, bits: u8, signed: bool) -> Sum {
+        let termwise = self.extensions.get(&(value, bits, signed)).cloned();
+        termwise.unwrap_or_else(|| self.extended(self.of(value), bits, signed))
+    }
+
     pub fn of(&self, value: Value) -> Sum {
         self.sums[value].clone().unwrap_or_else(|| value.into())
     }
 
     pub fn defined_in(&self, value: Value) -> Option<Block> {
         self.defined_in[value]
+    }
+
+    /// The instruction whose only result the value is.
+    pub fn definition<'f>(&self, function: &'f Function, value: Value) -> Option<&'f Inst> {
+        let (block, index) = self.places[value]?;
+        function.blocks[block].insts.get(index as usize).filter(|inst| inst.results[..] == [value])
     }
 
     pub fn stack(&self) -> Option<Value> {
@@ -157,7 +192,12 @@ impl Symbolic {
     pub fn linear(&self, linear: &Linear, args: &[Value]) -> Sum {
         let start = linear.symbol.clone().map_or_else(Sum::default, |symbol| Atom::Global(symbol).into());
         let sum = linear.terms.iter().fold(start.offset(linear.constant), |sum, term| {
-            sum.plus(&self.extended(self.of(args[usize::from(term.arg)]), term.bits, term.signed), term.scale)
+            let Term { arg, bits, signed, scale } = *term;
+            let value = args[usize::from(arg)];
+            match bits < linear.width {
+                true => sum.plus(&self.widened(value, bits, signed), scale),
+                false => sum.plus(&self.extended(self.of(value), bits, signed), scale),
+            }
         });
         sum.truncated(linear.width)
     }

@@ -5,7 +5,7 @@
 
 use super::induction::Affine;
 use super::{Comparison, Dominators, Induction, NoWrap, Sum, Symbolic};
-use crate::ir::{Block, Condition, Function, Predicate, Terminator, Test, Type, Value, mask};
+use crate::ir::{Block, Condition, Function, Linear, Meaning, Predicate, Terminator, Test, Type, Value, mask};
 
 /// With a longer stride, a count that overflows its 64 bits could still be reached.
 const MAX_EXACT_STRIDE: u64 = 1 << 16;
@@ -45,6 +45,8 @@ struct AffineTest {
     width: u8,
     lhs: Affine,
     rhs: Affine,
+    /// By the format's promise, neither side wraps in the predicate's reading.
+    never_wraps: bool,
 }
 
 impl TripCount {
@@ -174,7 +176,7 @@ fn of_hardware_loop(function: &Function, induction: &Induction, block: Block) ->
         distance,
         extra: 0,
         in_hardware: true,
-        test: AffineTest { predicate: Predicate::Ugt, width, lhs: left, rhs: zero },
+        test: AffineTest { predicate: Predicate::Ugt, width, lhs: left, rhs: zero, never_wraps: false },
     })
 }
 
@@ -188,10 +190,22 @@ fn affine_test(function: &Function, induction: &Induction, block: Block) -> Opti
     let Comparison { predicate, width, lhs, rhs } = narrowed(induction.symbolic.comparison(*condition)?);
     let predicate = if stay == 0 { predicate } else { predicate.inverse() };
     let (lhs, rhs) = (induction.affine(&lhs, width, 0)?, induction.affine(&rhs, width, 0)?);
+    let never_wraps = compared(function, induction.symbolic, *condition, width).is_some_and(|sides| {
+        let steps = sides.map(|side| induction.steady_step(function, side, width, predicate.is_signed()));
+        steps == [lhs.step, rhs.step].map(|step| Some(step.into()))
+    });
     // One spelling for each test, so that copies of it compare equal.
     let (predicate, lhs, rhs) =
         if lhs.step < rhs.step { (predicate.swapped(), rhs, lhs) } else { (predicate, lhs, rhs) };
-    Some((Exit { block, stay }, AffineTest { predicate, width, lhs, rhs }))
+    Some((Exit { block, stay }, AffineTest { predicate, width, lhs, rhs, never_wraps }))
+}
+
+/// The two values of `width` bits that the condition compares.
+fn compared(function: &Function, symbolic: &Symbolic, condition: Condition, width: u8) -> Option<[Value; 2]> {
+    let inst = symbolic.definition(function, condition.value)?;
+    let [Meaning::Compare(_, lhs, rhs)] = &inst.op.meanings[..] else { return None };
+    let is_plain = *lhs == Linear::offset(width, 0, 0) && *rhs == Linear::offset(width, 1, 0);
+    inst.args[..].try_into().ok().filter(|_| is_plain)
 }
 
 /// A widened counter equals a constant exactly when its own bits do, and those may wrap freely.
@@ -237,7 +251,7 @@ fn solve(test: &AffineTest) -> Option<TripCount> {
         exact: match (predicate, known) {
             (Ne, Some(distance)) => distance % stride == 0,
             (Ne, None) => stride.is_power_of_two() && stride <= MAX_EXACT_STRIDE,
-            _ => strict && stride == 1,
+            _ => strict && stride == 1 || test.never_wraps && (width < 64 || stride <= MAX_EXACT_STRIDE),
         },
         stride,
         width,

@@ -120,6 +120,10 @@ impl Predicate {
         }
     }
 
+    pub fn is_signed(self) -> bool {
+        matches!(self, Predicate::Slt | Predicate::Sle | Predicate::Sgt | Predicate::Sge)
+    }
+
     pub fn holds(self, width: u8, lhs: i64, rhs: i64) -> bool {
         use Predicate::*;
         let unsigned = (lhs as u64 & mask(width)).cmp(&(rhs as u64 & mask(width)));

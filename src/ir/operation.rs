@@ -217,6 +217,14 @@ impl Provenance {
 pub(crate) struct NoOverflow {
     pub signed: bool,
     pub unsigned: bool,
+    /// The result points into the same object as the first argument. No object spans half the address space.
+    pub in_bounds: bool,
+}
+
+impl NoOverflow {
+    pub fn holds(self, signed: bool) -> bool {
+        if signed { self.signed } else { self.unsigned }
+    }
 }
 
 /// The value of one result, in terms of the arguments.

@@ -110,6 +110,7 @@ fn print_attributes(op: &Operation, out: &mut Formatter<'_>) -> fmt::Result {
     }
     out.write_str(flag(op.no_overflow.signed, " nsw"))?;
     out.write_str(flag(op.no_overflow.unsigned, " nuw"))?;
+    out.write_str(flag(op.no_overflow.in_bounds, " inbounds"))?;
     for list in &op.lists {
         write!(out, " list {} {} {}", if list.results { "results" } else { "args" }, list.first, list.len)?;
     }

@@ -3,6 +3,7 @@
 mod control;
 mod counting;
 mod memory;
+mod overflow;
 mod validation;
 
 use super::{Dominators, FlowGraph, Induction, Symbolic, find_loops, validate};

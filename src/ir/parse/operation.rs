@@ -30,7 +30,8 @@ impl Tokens<'_> {
             op.access = Some(Access { kind, address, size, parts, write_back: self.eat("write_back") });
         }
         op.stated = self.eat("stated").then(|| self.json()).transpose()?;
-        op.no_overflow = NoOverflow { signed: self.eat("nsw"), unsigned: self.eat("nuw") };
+        let [signed, unsigned, in_bounds] = ["nsw", "nuw", "inbounds"].map(|flag| self.eat(flag));
+        op.no_overflow = NoOverflow { signed, unsigned, in_bounds };
         while self.eat("list") {
             let results = self.eat("results") || self.expect("args").map(|()| false)?;
             op.lists.push(List { results, first: self.number("")?, len: self.number("")? });

@@ -1,0 +1,86 @@
+//! What follows from a format's promise that an operation does not overflow.
+//!
+//! A broken promise spoils the result and all that is computed from it, and does harm only where such a value decides
+//! a branch or makes an address. So each conclusion here is about one value, and follows the instructions that make
+//! it. Another value with the same sum may wrap freely.
+
+use super::{Induction, Symbolic};
+use crate::ir::{Function, Inst, Linear, Meaning, Value, mask, sign_extend};
+
+/// How many instructions are followed back from a value.
+const DEEPEST: u32 = 16;
+
+/// The instruction's sum, if it holds with unlimited bits when all its arguments are read as signed, or as unsigned.
+pub(super) fn unbounded(inst: &Inst, signed: bool) -> Option<&Linear> {
+    let [Meaning::Linear(linear)] = &inst.op.meanings[..] else { return None };
+    // A sum has its numbers modulo its width, so a large one does not tell which of two numbers the promise is about.
+    let largest = mask(linear.width - 1);
+    let is_plain = |number: i64| number.unsigned_abs() <= largest && (signed || number >= 0);
+    let is_difference = matches!(linear.terms[..], [one, other] if (one.scale, other.scale) == (1, -1));
+    let holds = inst.op.no_overflow.holds(signed)
+        && linear.symbol.is_none()
+        && is_plain(linear.constant)
+        && linear.terms.iter().all(|term| term.bits == linear.width && (is_difference || is_plain(term.scale)));
+    holds.then_some(linear)
+}
+
+/// `value - base` with unlimited bits, where constants are added to `base` without overflow in `width` bits.
+pub(super) fn gain(
+    function: &Function,
+    symbolic: &Symbolic,
+    (base, mut value): (Value, Value),
+    width: u8,
+    signed: bool,
+) -> Option<i128> {
+    let mut gain = 0;
+    for _ in 0..DEEPEST {
+        if value == base {
+            return Some(gain);
+        }
+        let inst = symbolic.definition(function, value)?;
+        let linear = unbounded(inst, signed).filter(|linear| linear.width == width)?;
+        let mut earlier = None;
+        gain += i128::from(linear.constant);
+        for term in &linear.terms {
+            let arg = inst.args[usize::from(term.arg)];
+            let number = match symbolic.of(arg).as_constant() {
+                Some(bits) if signed => i128::from(sign_extend(bits, width)),
+                Some(bits) => i128::from(bits as u64 & mask(width)),
+                None if term.scale == 1 && earlier.replace(arg).is_none() => 0,
+                None => return None,
+            };
+            gain = gain.checked_add(number * i128::from(term.scale))?;
+        }
+        value = earlier?;
+    }
+    None
+}
+
+impl Induction<'_> {
+    /// What a value of `width` bits gains on each trip, if it does so without ever wrapping.
+    pub(super) fn steady_step(&self, function: &Function, value: Value, width: u8, signed: bool) -> Option<i128> {
+        self.step_within(function, value, (width, signed), &mut DEEPEST.clone())
+    }
+
+    fn step_within(&self, function: &Function, value: Value, reading: (u8, bool), fuel: &mut u32) -> Option<i128> {
+        let (width, signed) = reading;
+        if self.is_invariant(value) {
+            return Some(0);
+        }
+        if let Some(variable) = self.variable(value) {
+            return (variable.width == width && variable.no_overflow.holds(signed)).then_some(variable.step.into());
+        }
+        *fuel = fuel.checked_sub(1)?;
+        let inst = self.symbolic.definition(function, value)?;
+        if let [Meaning::Linear(Linear { terms, constant: 0, symbol: None, width: own })] = &inst.op.meanings[..]
+            && let [term] = terms[..]
+            && (*own == width && term.scale == 1 && term.bits < width && (signed || !term.signed))
+        {
+            return self.step_within(function, inst.args[usize::from(term.arg)], (term.bits, term.signed), fuel);
+        }
+        unbounded(inst, signed).filter(|linear| linear.width == width)?.terms.iter().try_fold(0i128, |step, term| {
+            let own = self.step_within(function, inst.args[usize::from(term.arg)], reading, fuel)?;
+            step.checked_add(own.checked_mul(term.scale.into())?)
+        })
+    }
+}
