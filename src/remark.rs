@@ -49,6 +49,13 @@ pub(crate) enum Reason {
     GrowthLimit,
     AtBound,
     InHardware,
+    MayMissBound,
+    CountMayNotFit,
+    NoCountedExit,
+    ExitNotAtLatch,
+    CounterTaken,
+    CounterLostInCall,
+    NoLoopHardware,
     CounterRead,
     Masked,
     Unsupported(Construct),
@@ -143,6 +150,39 @@ impl Reason {
             GrowthLimit => ("growth-limit", "a faster version would pass the limit on code size", "raise --max-growth"),
             AtBound => ("at-bound", "it already runs at or near its bound", "shorten what sets the bound"),
             InHardware => ("in-hardware", "it is a hardware loop already", "none needed"),
+            MayMissBound => (
+                "may-miss-bound",
+                "its counter may step over the bound and wrap, so no count is sure to be right",
+                "count the iterations themselves, or give the counter a signed type",
+            ),
+            CountMayNotFit => (
+                "count-may-not-fit",
+                "its trip count may not fit the hardware counter",
+                "skip the loop when its count is zero, bound the count, or raise `bitwidth`",
+            ),
+            NoCountedExit => (
+                "not-counted",
+                "no test that each iteration makes once has a count that is known on entry",
+                "count with a constant step toward a bound held in a local variable",
+            ),
+            ExitNotAtLatch => (
+                "exit-not-at-latch",
+                "a counter in a phi is stepped by the branch back, and the counted test comes earlier",
+                "rotate the loop, as -O1 and above do, or leave out `phi`",
+            ),
+            CounterTaken => (
+                "nested",
+                "a loop in it or round it has the hardware counter",
+                "if the machine has several, pass --hardware-loops force,nested",
+            ),
+            CounterLostInCall => {
+                ("call", "it makes a call, which the hardware counter does not survive", "inline the callee")
+            }
+            NoLoopHardware => (
+                "no-loop-hardware",
+                "no CPU model is chosen that has hardware loops",
+                "pass --cpu with one that has, or --hardware-loops force",
+            ),
             CounterRead => {
                 ("counter-read", "`lr` may be read after this hardware loop", "set `lr` afresh after the loop")
             }

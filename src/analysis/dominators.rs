@@ -58,6 +58,11 @@ impl<'g> Dominators<'g> {
         frontiers
     }
 
+    /// The nearest other block that dominates this one.
+    pub fn parent(&self, block: Block) -> Option<Block> {
+        Some(self.graph.order[self.parents[node(self.graph, block)?].checked_sub(1)?])
+    }
+
     /// Every reachable block dominates itself.
     pub fn dominates(&self, dominator: Block, block: Block) -> bool {
         let nodes = node(self.graph, dominator).zip(node(self.graph, block));

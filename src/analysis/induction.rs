@@ -1,6 +1,6 @@
 //! Induction variables, and values that are affine in the iteration number.
 
-use super::overflow::gain;
+use super::overflow::{bases, gain};
 use super::{Atom, Loop, Sum, Symbolic};
 use crate::ir::{Function, NoOverflow, Type, Value, mask, sign_extend};
 
@@ -61,9 +61,10 @@ impl<'a> Induction<'a> {
                 let mut nexts = the_loop.edges_to(function, the_loop.header).map(|edge| edge.args[index]);
                 nexts.all(|next| gain(function, symbolic, (param, next), width, signed) == Some(step.into()))
             });
+            let mut nexts = the_loop.edges_to(function, the_loop.header).map(|edge| edge.args[index]);
+            let in_bounds = nexts.all(|next| bases(function, symbolic, next).any(|base| base == param));
             let stays_natural = is_signed && step >= 0 && symbolic.range(&start, width).1 <= mask(width - 1);
-            let no_overflow =
-                NoOverflow { signed: is_signed, unsigned: is_unsigned || stays_natural, in_bounds: false };
+            let no_overflow = NoOverflow { signed: is_signed, unsigned: is_unsigned || stays_natural, in_bounds };
             Some(Variable { param, start, step, width, signed, no_overflow })
         };
         let mut induction = Induction { symbolic, the_loop, variables: params.clone().filter_map(variable).collect() };

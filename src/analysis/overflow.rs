@@ -4,8 +4,9 @@
 //! a branch or makes an address. So each conclusion here is about one value, and follows the instructions that make
 //! it. Another value with the same sum may wrap freely.
 
-use super::{Induction, Symbolic};
-use crate::ir::{Function, Inst, Linear, Meaning, Value, mask, sign_extend};
+use super::induction::Variable;
+use super::{Dominators, Induction, Symbolic};
+use crate::ir::{Access, AccessKind, Block, Function, Inst, Linear, Meaning, Type, Value, mask, sign_extend};
 
 /// How many instructions are followed back from a value.
 const DEEPEST: u32 = 16;
@@ -56,7 +57,46 @@ pub(super) fn gain(
     None
 }
 
+/// The pointer, and those that it is made from without leaving their object.
+pub(super) fn bases(function: &Function, symbolic: &Symbolic, pointer: Value) -> impl Iterator<Item = Value> {
+    let base = |&pointer: &Value| {
+        symbolic.definition(function, pointer).filter(|inst| inst.op.no_overflow.in_bounds)?.args.first().copied()
+    };
+    std::iter::successors(Some(pointer), base).take(DEEPEST as usize)
+}
+
 impl Induction<'_> {
+    /// How many iterations can run to their end before an access that each of them makes runs off its object.
+    pub fn most_in_bounds(&self, function: &Function, dominators: &Dominators) -> Option<u64> {
+        let always = |&&block: &&Block| self.the_loop.latches.iter().all(|&latch| dominators.dominates(block, latch));
+        let insts = self.the_loop.blocks.iter().filter(always).flat_map(|&block| &function.blocks[block].insts);
+        let most = |inst: &Inst| {
+            let Access { kind, address, size, .. } = inst.op.access.as_ref()?;
+            let [term] = address.terms[..] else { return None };
+            let is_sure = matches!(kind, AccessKind::Load | AccessKind::Store) && *size > 0;
+            let step = self.step_in_object(function, inst.args[usize::from(term.arg)])?;
+            let steps = mask(address.width - 1).checked_div(step.unsigned_abs())?;
+            (is_sure && inst.op.predication.is_none() && term.scale == 1).then_some(steps + 1)
+        };
+        insts.filter_map(most).min()
+    }
+
+    /// What a pointer gains on each trip, if it stays in one object throughout.
+    fn step_in_object(&self, function: &Function, pointer: Value) -> Option<i64> {
+        let Type::Int(width) = function.ty(pointer) else { return None };
+        let stays = |base| self.is_invariant(base) || self.variable(base).is_some_and(|it| it.no_overflow.in_bounds);
+        bases(function, self.symbolic, pointer).any(stays).then_some(())?;
+        let affine = self.affine(&self.symbolic.of(pointer).truncated(width), width, u8::MAX)?;
+        Some(affine.step)
+    }
+
+    /// Whether the value is a variable after a step that does not overflow.
+    pub(super) fn is_next(&self, function: &Function, value: Value, signed: bool) -> bool {
+        self.variables.iter().any(|Variable { param, step, width, .. }| {
+            gain(function, self.symbolic, (*param, value), *width, signed) == Some((*step).into())
+        })
+    }
+
     /// What a value of `width` bits gains on each trip, if it does so without ever wrapping.
     pub(super) fn steady_step(&self, function: &Function, value: Value, width: u8, signed: bool) -> Option<i128> {
         self.step_within(function, value, (width, signed), &mut DEEPEST.clone())
@@ -66,6 +106,9 @@ impl Induction<'_> {
         let (width, signed) = reading;
         if self.is_invariant(value) {
             return Some(0);
+        }
+        if !signed && let Some(step) = self.step_in_object(function, value) {
+            return (function.ty(value) == Type::Int(width)).then_some(step.into());
         }
         if let Some(variable) = self.variable(value) {
             return (variable.width == width && variable.no_overflow.holds(signed)).then_some(variable.step.into());

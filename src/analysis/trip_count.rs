@@ -31,36 +31,58 @@ pub(crate) struct TripCount {
     pub exact: bool,
     width: u8,
     /// Unsigned, in `width` bits.
-    distance: Sum,
+    pub(super) distance: Sum,
     extra: u64,
     /// The distance is a hardware counter's first value, so it counts whole iterations, not passes of the test.
     in_hardware: bool,
-    test: AffineTest,
+    pub(super) test: AffineTest,
 }
 
-/// The test that keeps a loop going, with both sides affine.
+/// The test that keeps a loop going, with both sides affine. The left side has the greater step.
 #[derive(Clone, Debug, PartialEq)]
-struct AffineTest {
-    predicate: Predicate,
-    width: u8,
-    lhs: Affine,
-    rhs: Affine,
-    /// By the format's promise, neither side wraps in the predicate's reading.
-    never_wraps: bool,
+pub(super) struct AffineTest {
+    pub predicate: Predicate,
+    pub width: u8,
+    pub lhs: Affine,
+    pub rhs: Affine,
+    /// By the format's promise, neither side wraps in a reading that suits the predicate.
+    pub never_wraps: bool,
+    /// That holds from one step before the first test.
+    pub is_stepped: bool,
+}
+
+impl AffineTest {
+    /// How often it can be made before a side breaks its promise.
+    pub fn most_without_wrapping(&self) -> Option<u128> {
+        let step = self.lhs.step.unsigned_abs().max(self.rhs.step.unsigned_abs());
+        let steps = mask(self.width).checked_div(step).filter(|_| self.never_wraps)?;
+        Some(u128::from(steps) + u128::from(!self.is_stepped))
+    }
 }
 
 impl TripCount {
     pub fn new(function: &Function, induction: &Induction, dominators: &Dominators) -> Option<TripCount> {
-        let the_loop = induction.the_loop;
-        if let Some(&block) = the_loop.blocks.iter().find(|&&block| function.blocks[block].terminator.counts_down()) {
-            return of_hardware_loop(function, induction, block);
+        let blocks = &induction.the_loop.blocks;
+        match blocks.iter().find(|&&block| function.blocks[block].terminator.counts_down()) {
+            Some(&block) => of_hardware_loop(function, induction, block),
+            None => TripCount::of_each_test(function, induction, dominators).next(),
         }
+    }
+
+    /// One for each test that counts, the last in the body first.
+    pub fn of_each_test(
+        function: &Function,
+        induction: &Induction,
+        dominators: &Dominators,
+    ) -> impl Iterator<Item = TripCount> {
+        let the_loop = induction.the_loop;
         let tests: Vec<(Exit, AffineTest)> =
             the_loop.blocks.iter().rev().filter_map(|&block| affine_test(function, induction, block)).collect();
-        tests.iter().find_map(|(_, test)| {
+        (0..tests.len()).filter_map(move |index| {
+            let test = &tests[index].1;
             let exits: Vec<Exit> = tests.iter().filter(|(_, other)| other == test).map(|(exit, _)| *exit).collect();
             let guarded = |&latch: &Block| exits.iter().any(|exit| dominators.dominates(exit.block, latch));
-            if !the_loop.latches.iter().all(guarded) {
+            if exits[0] != tests[index].0 || !the_loop.latches.iter().all(guarded) {
                 return None;
             }
             let at_latch = matches!(exits[..], [Exit { block, stay }]
@@ -176,7 +198,14 @@ fn of_hardware_loop(function: &Function, induction: &Induction, block: Block) ->
         distance,
         extra: 0,
         in_hardware: true,
-        test: AffineTest { predicate: Predicate::Ugt, width, lhs: left, rhs: zero, never_wraps: false },
+        test: AffineTest {
+            predicate: Predicate::Ugt,
+            width,
+            lhs: left,
+            rhs: zero,
+            never_wraps: false,
+            is_stepped: false,
+        },
     })
 }
 
@@ -190,14 +219,19 @@ fn affine_test(function: &Function, induction: &Induction, block: Block) -> Opti
     let Comparison { predicate, width, lhs, rhs } = narrowed(induction.symbolic.comparison(*condition)?);
     let predicate = if stay == 0 { predicate } else { predicate.inverse() };
     let (lhs, rhs) = (induction.affine(&lhs, width, 0)?, induction.affine(&rhs, width, 0)?);
-    let never_wraps = compared(function, induction.symbolic, *condition, width).is_some_and(|sides| {
-        let steps = sides.map(|side| induction.steady_step(function, side, width, predicate.is_signed()));
-        steps == [lhs.step, rhs.step].map(|step| Some(step.into()))
+    let promised = compared(function, induction.symbolic, *condition, width).and_then(|sides| {
+        let readings =
+            [false, true].into_iter().filter(|&it| it == predicate.is_signed() || predicate == Predicate::Ne);
+        let steps = |signed| sides.map(|side| induction.steady_step(function, side, width, signed));
+        let signed =
+            { readings }.find(|&signed| steps(signed) == [lhs.step, rhs.step].map(|step| Some(step.into())))?;
+        Some(sides.iter().all(|&side| induction.is_invariant(side) || induction.is_next(function, side, signed)))
     });
+    let (never_wraps, is_stepped) = (promised.is_some(), promised == Some(true));
     // One spelling for each test, so that copies of it compare equal.
     let (predicate, lhs, rhs) =
         if lhs.step < rhs.step { (predicate.swapped(), rhs, lhs) } else { (predicate, lhs, rhs) };
-    Some((Exit { block, stay }, AffineTest { predicate, width, lhs, rhs, never_wraps }))
+    Some((Exit { block, stay }, AffineTest { predicate, width, lhs, rhs, never_wraps, is_stepped }))
 }
 
 /// The two values of `width` bits that the condition compares.

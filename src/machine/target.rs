@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Register, RegisterSet};
-use crate::ir::{Block, Condition, Function, Meaning, Operation, Predicate, Type, Value};
+use crate::ir::{Block, Condition, Function, Inst, Meaning, Operation, Predicate, Type, Value};
 
 /// The right side of a comparison.
 #[derive(Clone, Copy, Debug)]
@@ -47,6 +47,34 @@ pub(crate) struct LoopUnit {
     pub step: Arc<Operation>,
     /// Where the counter is kept. There is one, so hardware loops do not nest.
     pub counter: Register,
+}
+
+/// What a hardware loop is made of before registers are assigned. The counter is a value, or is hidden.
+pub(crate) trait LoopIntrinsics {
+    /// Appends what sets the counter. With `tests`, that also tells whether the count is above zero.
+    fn start(&self, function: &mut Function, block: Block, count: Value, tests: bool) -> Counting;
+
+    /// Appends what takes a step off the counter, and tells whether anything is left.
+    fn step(&self, function: &mut Function, block: Block, counter: Option<Value>) -> Counting;
+
+    fn use_by(&self, function: &Function, inst: &Inst) -> Option<CounterUse>;
+}
+
+/// The results of a [`LoopIntrinsics`] operation.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Counting {
+    pub counter: Option<Value>,
+    /// A Boolean.
+    pub goes_on: Option<Value>,
+}
+
+/// What an instruction has to do with the hardware counter.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum CounterUse {
+    Starts,
+    Steps,
+    /// It is a call, or will become one.
+    Clobbers,
 }
 
 /// Which of an instruction's encodings is wanted.

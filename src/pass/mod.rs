@@ -21,6 +21,7 @@ use crate::remark::{Declined, Reason};
 use crate::rewrite::{Counted, Cursors, Recipe, Rewrite, Template, trace_iteration};
 use crate::schedule::{Bound, Frame, Problem, Views, bound};
 use expand_mlx::Split;
+pub(crate) use hardware_loop::{Verdict, convert_loops};
 pub(crate) use requested::{Budget, Outcome, Unrolled, unroll_as_requested};
 use workload::Workload;
 
@@ -98,7 +99,7 @@ fn plan_as_it_is(context: Context, original: Option<Views<f64>>) -> Plan {
         most: (site.saving().capacity()[0] as usize).saturating_sub(NOT_FOR_CURSORS),
         timings: context.timings,
     };
-    let unit = hardware_loop::unit(context);
+    let unit = hardware_loop::fast_path::unit(context);
     let recipe = counted.filter(|_| barrier.is_none()).map(|counted| Recipe::new(counted, site, cursors, unit.clone()));
 
     let path = the_loop.longest_path(function);
@@ -132,7 +133,7 @@ fn plan_as_it_is(context: Context, original: Option<Views<f64>>) -> Plan {
         attempts.push(schedule::plan_loop(context, &the_loop, &unguarded, &workload).map(|rewrite| vec![rewrite]));
     }
     if let Some((counted, unit)) = counted.zip(unit).filter(|_| options.runs(Pass::HardwareLoops)) {
-        attempts.push(hardware_loop::plan(context, counted, unit, &workload).map(|rewrite| vec![rewrite]));
+        attempts.push(hardware_loop::fast_path::plan(context, counted, unit, &workload).map(|rewrite| vec![rewrite]));
     }
     match &recipe {
         Some(recipe) if recipe.counted.is_straight() && options.runs(Pass::Pipeline) => {

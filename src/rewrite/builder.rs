@@ -3,23 +3,30 @@
 use smallvec::SmallVec;
 
 use crate::analysis::{Atom, Comparison, Sum};
-use crate::ir::{BinaryOp, Block, Condition, Function, Linear, Meaning, Term, Value, Values};
+use crate::ir::{BinaryOp, Block, Condition, Function, Linear, Meaning, Scalar, Term, Value, Values};
 use crate::machine::{Side, Target};
 
 /// Appends to one block at a time, and computes no sum twice while the blocks follow one another.
 pub(crate) struct Builder<'a> {
     target: &'a dyn Target,
     pub block: Block,
+    /// The widest that it computes in.
+    word: u8,
     known: Vec<(Sum, Value)>,
 }
 
 impl<'a> Builder<'a> {
     pub fn new(target: &'a dyn Target, block: Block) -> Self {
-        Builder { target, block, known: Vec::new() }
+        Builder { target, block, word: target.word(), known: Vec::new() }
+    }
+
+    /// For a target that computes in any width, whatever that of its addresses.
+    pub fn in_any_width(target: &'a dyn Target, block: Block) -> Self {
+        Builder { word: 64, ..Builder::new(target, block) }
     }
 
     pub fn value(&mut self, function: &mut Function, sum: &Sum) -> Value {
-        let word = self.target.word();
+        let word = self.word;
         let sum = &sum.clone().truncated(word);
         match sum.as_atom() {
             Some(Atom::Extended { bits, signed: false, inner }) => self.compute(function, sum, inner, *bits),
@@ -94,6 +101,17 @@ impl<'a> Builder<'a> {
         let args: SmallVec<[Value; 1]> = [self.low_bits(function, sum, width)].into();
         let meaning = Meaning::Binary(op, Linear::offset(width, 0, 0), Linear::constant(width, by));
         self.target.compute(function, self.block, &meaning, &args).into()
+    }
+
+    /// In `width` bits, the first sum if the comparison holds and the second if not. For a target with no flags.
+    pub fn select(&mut self, function: &mut Function, comparison: &Comparison, arms: [&Sum; 2], width: u8) -> Value {
+        let [yes, no] = arms.map(|arm| self.exactly(function, arm, width));
+        let Comparison { predicate, width: compared, lhs, rhs } = comparison;
+        let sides = [lhs, rhs].map(|side| self.exactly(function, side, *compared));
+        let compare = Meaning::Compare(*predicate, Linear::offset(*compared, 0, 0), Linear::offset(*compared, 1, 0));
+        let holds = self.target.compute(function, self.block, &compare, &sides);
+        let select = Meaning::Scalar { op: Scalar::Select, from: width, to: width };
+        self.target.compute(function, self.block, &select, &[holds, yes, no])
     }
 
     /// Computes both sides of the comparison, ready for [`Builder::condition`].

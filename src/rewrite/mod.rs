@@ -2,12 +2,15 @@
 
 mod builder;
 mod clone;
+mod count_down;
 mod expand;
 mod fast_path;
 mod finished;
 mod guards;
 mod hand_over;
+mod orphans;
 mod overlap;
+mod preheaders;
 mod prune;
 mod rebuild;
 mod recipe;
@@ -15,10 +18,12 @@ mod repeat;
 mod template;
 
 pub(crate) use clone::trace_iteration;
+pub(crate) use count_down::{Conversion, count_in_hardware};
 pub(crate) use expand::expand;
 pub(crate) use fast_path::{Built, FastPath, Shape};
 pub(crate) use finished::{Placement, Rewrite, Summary};
 pub(crate) use overlap::{OverlapTest, overlap_tests};
+pub(crate) use preheaders::Preheaders;
 pub(crate) use rebuild::{Unrolling, rebuild};
 pub(crate) use recipe::{Counted, Cursors, Recipe};
 pub(crate) use repeat::unroll;

@@ -4,6 +4,7 @@ mod control;
 mod counting;
 mod memory;
 mod overflow;
+mod trips;
 mod validation;
 
 use super::{Dominators, FlowGraph, Induction, Symbolic, find_loops, validate};

@@ -1,31 +1,25 @@
-//! Turns a counted loop into a hardware loop.
+//! A hardware loop in code whose registers are assigned.
 //!
-//! ```text
-//! head: ...                     start n
-//!       i = i - 1         =>    head: ...
-//!       branch i != 0, head           decrement_and_branch head
-//! ```
-//!
-//! Legal when the count is known on entry. Other exits stay. Where the count is exact and sure to fit the counter, the
-//! new loop takes the old one's place; a test before the end of the body then becomes the start's test for zero.
-//! Otherwise the old loop stays behind it, for the counts that it cannot take. Only innermost loops come here, so they
-//! have the counter before any loop round them.
+//! Where the count is exact and sure to fit the counter, the new loop takes the old one's place; a test before the end
+//! of the body then becomes the start's test for zero. Otherwise the old loop stays behind it, for the counts that it
+//! cannot take. Only innermost loops come here, so they have the counter before any loop round them.
 
-use super::Context;
-use super::finish::finish;
-use super::workload::Workload;
 use crate::machine::LoopUnit;
 use crate::options::Pass;
+use crate::pass::Context;
+use crate::pass::finish::finish;
+use crate::pass::unroll::refusal;
+use crate::pass::workload::Workload;
 use crate::remark::{Declined, Reason};
 use crate::rewrite::{Counted, Cursors, FastPath, Recipe, Rewrite, Shape, Summary, unroll};
 
 /// The hardware loop that new code here may use, if there is one.
-pub(super) fn unit(context: Context) -> Option<LoopUnit> {
+pub(in crate::pass) fn unit(context: Context) -> Option<LoopUnit> {
     let unit = context.site.machine.loop_unit().filter(|_| context.timings[0].has_hardware_loops())?;
     (context.site.free | context.site.spare).contains(unit.counter).then_some(unit)
 }
 
-pub(super) fn plan(
+pub(in crate::pass) fn plan(
     context: Context,
     counted: Counted,
     unit: LoopUnit,
@@ -48,7 +42,7 @@ pub(super) fn plan(
         Err(Reason::Registers) if !recipe.must_save() && !context.site.spare.is_empty() => attempt(true),
         outcome => outcome,
     }
-    .map_err(|reason| super::unroll::refusal(workload, reason))
+    .map_err(|reason| refusal(workload, reason))
 }
 
 /// Whether the counter can run all of the loop's whole iterations, whatever it is entered with.

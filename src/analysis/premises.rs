@@ -1,0 +1,92 @@
+//! The comparisons that the branches on every way to a place have settled.
+//!
+//! A value is defined before a branch that reads it. So if every way to a place takes some edge, the value cannot be
+//! defined again between the last time that it does and the place: what the branch found still holds.
+
+use cranelift_entity::SecondaryMap;
+
+use super::{Comparison, Dominators, FlowGraph, Sum, Symbolic};
+use crate::ir::{BinaryOp, Block, Condition, Function, Meaning, Predicate, Scalar, Terminator, Test, Type, Value};
+
+/// Only the nearest are used, which keeps the analysis linear in the code.
+const MOST_PREMISES: usize = 48;
+/// How many levels of "and" and "or" are seen through.
+const DEEPEST: u32 = 3;
+
+pub(crate) struct Premises<'a> {
+    pub(super) function: &'a Function,
+    pub(super) symbolic: &'a Symbolic,
+    pub(super) graph: &'a FlowGraph,
+    /// What the only edge into each block settles.
+    own: SecondaryMap<Block, Vec<Comparison>>,
+    /// The nearest other dominator with premises of its own.
+    above: SecondaryMap<Block, Option<Block>>,
+}
+
+impl<'a> Premises<'a> {
+    pub fn new(function: &'a Function, symbolic: &'a Symbolic, graph: &'a FlowGraph, dominators: &Dominators) -> Self {
+        let mut premises = Premises { function, symbolic, graph, own: SecondaryMap::new(), above: SecondaryMap::new() };
+        for &block in &graph.order {
+            let mut entries = graph.predecessors[block].iter().filter(|&&from| !dominators.dominates(block, from));
+            if let (Some(&from), None) = (entries.next(), entries.next()) {
+                premises.own[block] = premises.settled_by(from, block);
+            }
+            premises.above[block] = dominators
+                .parent(block)
+                .and_then(|parent| if premises.own[parent].is_empty() { premises.above[parent] } else { Some(parent) });
+        }
+        premises
+    }
+
+    /// What holds when control goes from one block to the other, the nearest first.
+    pub(super) fn on_edge(&self, from: Block, to: Block) -> Vec<Comparison> {
+        let dominating = std::iter::successors(Some(from), |&block| self.above[block]).flat_map(|it| &self.own[it]);
+        self.settled_by(from, to).into_iter().chain(dominating.cloned()).take(MOST_PREMISES).collect()
+    }
+
+    fn settled_by(&self, from: Block, to: Block) -> Vec<Comparison> {
+        let mut settled = Vec::new();
+        match &self.function.blocks[from].terminator {
+            Terminator::Branch(condition, [one, other]) if one.to != other.to => {
+                let test = if one.to == to { condition.test } else { condition.test.inverse() };
+                self.take_apart(Condition { test, ..*condition }, DEEPEST, &mut settled);
+            }
+            Terminator::Switch(selector, cases, edges) => {
+                let Type::Int(width) = self.function.ty(*selector) else { return settled };
+                let others = cases.iter().zip(&edges[1..]).filter(|(_, edge)| edge.to != to).take(MOST_PREMISES);
+                settled.extend(others.map(|(&case, _)| Comparison {
+                    predicate: Predicate::Ne,
+                    width,
+                    lhs: self.symbolic.of(*selector).truncated(width),
+                    rhs: Sum::constant(case as i64).truncated(width),
+                }));
+            }
+            _ => {}
+        }
+        settled
+    }
+
+    fn take_apart(&self, condition: Condition, depth: u32, settled: &mut Vec<Comparison>) {
+        settled.extend(self.symbolic.comparison(condition));
+        if let (Test::Zero { width: 1, zero }, 1..) = (condition.test, depth) {
+            for value in self.parts(condition.value, !zero).into_iter().flatten() {
+                self.take_apart(Condition { value, ..condition }, depth - 1, settled);
+            }
+        }
+    }
+
+    /// Two Booleans that are both `truth` if this one is.
+    fn parts(&self, value: Value, truth: bool) -> Option<[Value; 2]> {
+        let inst = self.symbolic.definition(self.function, value)?;
+        let is_other = |arm: Value| self.function.as_constant(arm).is_some_and(|bits| (bits & 1 == 1) != truth);
+        match (&inst.op.meanings[0], &inst.args[..]) {
+            (Meaning::Binary(BinaryOp::And, ..), &[one, other]) if truth => Some([one, other]),
+            (Meaning::Scalar { op: Scalar::Or, .. }, &[one, other]) if !truth => Some([one, other]),
+            (Meaning::Scalar { op: Scalar::Select, .. }, &[one, yes, no]) => match truth {
+                true => is_other(no).then_some([one, yes]),
+                false => is_other(yes).then_some([one, no]),
+            },
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,239 @@
+//! What is known of integers on one edge, from how they are computed and from the branches on the way there.
+
+use std::cell::Cell;
+
+use super::ranges::Ranges;
+use super::{Atom, Comparison, Premises, Sum};
+use crate::ir::{BinaryOp, Block, Edge, Inst, Linear, Meaning, Predicate, Scalar, Type, Value, mask};
+
+/// How many definitions and premises a chain of reasoning goes through.
+const DEEPEST: u32 = 6;
+/// How many sums one question may look at.
+const FUEL: u32 = 200;
+
+pub(crate) struct Prover<'a> {
+    premises: &'a Premises<'a>,
+    known: Vec<Comparison>,
+    fuel: Cell<u32>,
+}
+
+impl<'a> Prover<'a> {
+    pub fn on_edge(premises: &'a Premises<'a>, from: Block, to: Block) -> Self {
+        Prover { premises, known: premises.on_edge(from, to), fuel: Cell::new(0) }
+    }
+
+    /// The least and the most that the low `width` bits of the sum can be.
+    pub(super) fn ends(&self, sum: &Sum, width: u8, signed: bool) -> (i128, i128) {
+        self.fuel.set(FUEL);
+        self.of_sum(sum, width, DEEPEST).ends(signed)
+    }
+
+    pub(super) fn proves(&self, Comparison { predicate, width, lhs, rhs }: &Comparison) -> bool {
+        self.fuel.set(FUEL);
+        let (lhs, rhs) = (lhs.clone().truncated(*width), rhs.clone().truncated(*width));
+        let ranges = [&lhs, &rhs].map(|side| self.of_sum(side, *width, DEEPEST));
+        let are_natural = ranges.iter().all(|side| side.ends(true).0 >= 0);
+        let mut stated = self.known.iter().filter(|known| known.width == *width).filter_map(|known| match known {
+            _ if (&known.lhs, &known.rhs) == (&lhs, &rhs) => Some(known.predicate),
+            _ => ((&known.rhs, &known.lhs) == (&lhs, &rhs)).then(|| known.predicate.swapped()),
+        });
+        stated.any(|known| implies(known, *predicate, are_natural))
+            || ranges[0].intersection(&ranges[1].satisfying(predicate.inverse())).is_empty()
+    }
+
+    /// How many of the sum's low bits are zero.
+    pub(super) fn trailing_zeros(&self, sum: &Sum) -> u32 {
+        self.fuel.set(FUEL);
+        self.zeros(sum, DEEPEST)
+    }
+
+    fn goes_on(&self, depth: u32) -> bool {
+        depth > 0 && self.fuel.replace(self.fuel.get().saturating_sub(1)) > 0
+    }
+
+    fn of_sum(&self, sum: &Sum, width: u8, depth: u32) -> Ranges {
+        let sum = sum.clone().truncated(width);
+        let mut ranges = Ranges::between(sum.constant.into(), sum.constant.into(), width);
+        if sum.terms().is_empty() {
+            return ranges;
+        }
+        for (atom, scale) in sum.terms() {
+            let own = self.narrowed(self.of_atom(atom, width, depth), &atom.clone().into(), width, depth);
+            ranges = ranges.plus(&own.scaled(*scale));
+        }
+        if matches!(sum.terms(), [(_, 1)]) { ranges } else { self.narrowed(ranges, &sum, width, depth) }
+    }
+
+    /// What the premises leave of the ranges of a sum.
+    fn narrowed(&self, mut ranges: Ranges, sum: &Sum, width: u8, depth: u32) -> Ranges {
+        for Comparison { predicate, lhs, rhs, .. } in self.known.iter().filter(|known| known.width == width) {
+            for (predicate, side, other) in [(*predicate, lhs, rhs), (predicate.swapped(), rhs, lhs)] {
+                let is_constant = other.terms().is_empty();
+                if side.terms() == sum.terms() && (is_constant || self.goes_on(depth)) {
+                    let allowed = self.of_sum(other, width, depth / 2).satisfying(predicate);
+                    ranges = ranges.intersection(&allowed.offset(sum.constant.wrapping_sub(side.constant)));
+                } else if !is_constant
+                    && side.terms().len() + other.terms().len() >= sum.terms().len()
+                    && let Some(offset) = sum.clone().plus(side, -1).plus(other, 1).truncated(width).as_constant()
+                    && self.goes_on(depth)
+                {
+                    let difference = self.difference(predicate, [side, other], width, depth / 2);
+                    ranges = ranges.intersection(&difference.offset(offset));
+                }
+            }
+        }
+        ranges
+    }
+
+    /// `lhs - rhs`, given `lhs predicate rhs`.
+    fn difference(&self, predicate: Predicate, sides: [&Sum; 2], width: u8, depth: u32) -> Ranges {
+        use Predicate::*;
+        let [lhs, rhs] = sides.map(|side| self.of_sum(side, width, depth).ends(predicate.is_signed()));
+        let (least, most) = match predicate {
+            Eq => (0, 0),
+            Ne => (1, mask(width).into()),
+            Ult | Slt => (lhs.0 - rhs.1, -1),
+            Ule | Sle => (lhs.0 - rhs.1, 0),
+            Ugt | Sgt => (1, lhs.1 - rhs.0),
+            Uge | Sge => (0, lhs.1 - rhs.0),
+        };
+        Ranges::between(least, most, width)
+    }
+
+    fn of_atom(&self, atom: &Atom, width: u8, depth: u32) -> Ranges {
+        match atom {
+            Atom::Global(_) => Ranges::all(width),
+            Atom::Extended { bits, signed, inner } => self.of_sum(inner, *bits, depth).resized(width, *signed),
+            Atom::Value(value) => {
+                let Type::Int(own) = self.premises.function.ty(*value) else { return Ranges::all(width) };
+                let (least, most) = self.premises.symbolic.range(&(*value).into(), own);
+                let mut ranges = Ranges::between(least.into(), most.into(), own);
+                if let Some(defined) = self.goes_on(depth).then(|| self.of_value(*value, own, depth - 1)).flatten() {
+                    ranges = ranges.intersection(&defined);
+                }
+                if own == width {
+                    ranges
+                } else {
+                    self.narrowed(ranges, &(*value).into(), own, depth).resized(width, false)
+                }
+            }
+        }
+    }
+
+    fn of_value(&self, value: Value, width: u8, depth: u32) -> Option<Ranges> {
+        let Premises { function, symbolic, .. } = self.premises;
+        if let Some(inst) = symbolic.definition(function, value) {
+            return self.of_result(inst, width, depth);
+        }
+        // What is known here may be about later values than those that a parameter got, so each edge has its own prover.
+        let mut ranges = Ranges::between(1, 0, width);
+        for (from, to, arg) in self.incoming(value)? {
+            self.goes_on(depth + 1).then_some(())?;
+            let earlier = Prover { fuel: self.fuel.clone(), ..Prover::on_edge(self.premises, from, to) };
+            ranges = ranges.union(&earlier.of_sum(&symbolic.of(arg), width, depth));
+            self.fuel.set(earlier.fuel.get());
+            (ranges != Ranges::all(width)).then_some(())?;
+        }
+        Some(ranges)
+    }
+
+    /// The edges that give a parameter its value, each with its argument.
+    fn incoming(&self, param: Value) -> Option<impl Iterator<Item = (Block, Block, Value)> + 'a> {
+        let Premises { function, symbolic, graph, .. } = *self.premises;
+        let block = symbolic.defined_in(param).filter(|&block| block != function.entry())?;
+        let index = function.blocks[block].params.iter().position(|&it| it == param)?;
+        Some(graph.predecessors[block].iter().flat_map(move |&from| {
+            let edges = function.blocks[from].terminator.edges().iter().filter(move |edge| edge.to == block);
+            edges.map(move |Edge { args, .. }| (from, block, args[index]))
+        }))
+    }
+
+    fn of_result(&self, inst: &Inst, width: u8, depth: u32) -> Option<Ranges> {
+        let symbolic = self.premises.symbolic;
+        let side = |linear: &Linear| self.of_sum(&symbolic.linear(linear, &inst.args), width, depth).ends(false);
+        let arg = |index: usize| self.of_sum(&symbolic.of(inst.args[index]), width, depth);
+        let both = |signed: bool| (arg(0).ends(signed), arg(1).ends(signed));
+        let (least, most) = match inst.op.meanings[0] {
+            Meaning::Binary(op, ref lhs, ref rhs) if lhs.width == width => binary(op, side(lhs), side(rhs), width)?,
+            Meaning::Scalar { op, from, to } if (from, to) == (width, width) => match op {
+                Scalar::Select => return Some(arg(1).union(&arg(2))),
+                Scalar::Least { signed } | Scalar::Greatest { signed } => scalar(op, both(signed), width)?,
+                Scalar::SignedShiftRight | Scalar::SignedDivide | Scalar::SignedRemainder => {
+                    scalar(op, both(true), width)?
+                }
+                _ => scalar(op, both(false), width)?,
+            },
+            _ => return None,
+        };
+        Some(Ranges::between(least, most, width))
+    }
+
+    fn zeros(&self, sum: &Sum, depth: u32) -> u32 {
+        let terms = sum.terms().iter().map(|(atom, scale)| {
+            let own = match atom {
+                Atom::Value(value) if self.goes_on(depth) => self.zeros_of_value(*value, depth - 1).unwrap_or(0),
+                Atom::Extended { inner, .. } => self.zeros(inner, depth),
+                _ => 0,
+            };
+            own + scale.trailing_zeros()
+        });
+        terms.fold(sum.constant.trailing_zeros(), u32::min)
+    }
+
+    fn zeros_of_value(&self, value: Value, depth: u32) -> Option<u32> {
+        let Premises { function, symbolic, .. } = self.premises;
+        let zeros = |value: Value| self.zeros(&symbolic.of(value), depth);
+        let Some(inst) = symbolic.definition(function, value) else {
+            return self.incoming(value)?.map(|(.., arg)| zeros(arg)).min();
+        };
+        let side = |linear: &Linear| self.zeros(&symbolic.linear(linear, &inst.args), depth);
+        match &inst.op.meanings[0] {
+            Meaning::Binary(BinaryOp::And, lhs, rhs) => Some(side(lhs).max(side(rhs))),
+            Meaning::Scalar { op: Scalar::Multiply, .. } => Some(zeros(inst.args[0]) + zeros(inst.args[1])),
+            Meaning::Scalar { op: Scalar::ShiftLeft, .. } => Some(zeros(inst.args[0])),
+            Meaning::Scalar { op: Scalar::Select | Scalar::Least { .. } | Scalar::Greatest { .. }, .. } => {
+                inst.args.iter().rev().take(2).map(|&arg| zeros(arg)).min()
+            }
+            _ => None,
+        }
+    }
+}
+
+type Ends = (i128, i128);
+
+fn binary(op: BinaryOp, lhs: Ends, rhs: Ends, width: u8) -> Option<Ends> {
+    match op {
+        BinaryOp::And => {
+            // A mask that clears only low bits of the left side rounds it down.
+            let low = (1 << (rhs.0 as u64).trailing_zeros()) - 1;
+            let rounds = rhs.0 == rhs.1 && lhs.1 < 1 << ((rhs.0 | low) as u64).trailing_ones();
+            Some(if rounds { (lhs.0 & rhs.0, lhs.1 & rhs.0) } else { (0, lhs.1.min(rhs.1)) })
+        }
+        BinaryOp::ShiftRight => (rhs.1 < width.into()).then(|| (lhs.0 >> rhs.1, lhs.1 >> rhs.0)),
+        BinaryOp::Divide => (rhs.0 > 0).then(|| (lhs.0 / rhs.1, lhs.1 / rhs.0)),
+    }
+}
+
+/// From the ends of the arguments, in the reading that the operation gives them.
+fn scalar(op: Scalar, (lhs, rhs): (Ends, Ends), width: u8) -> Option<Ends> {
+    let constant = Some(rhs.0).filter(|&number| number == rhs.1 && number > 0);
+    match op {
+        Scalar::Least { .. } => Some((lhs.0.min(rhs.0), lhs.1.min(rhs.1))),
+        Scalar::Greatest { .. } => Some((lhs.0.max(rhs.0), lhs.1.max(rhs.1))),
+        Scalar::Multiply => Some((lhs.0.checked_mul(rhs.0)?, lhs.1.checked_mul(rhs.1)?)),
+        Scalar::Or => Some((lhs.0.max(rhs.0), (lhs.1 + rhs.1).min(mask(width).into()))),
+        Scalar::Remainder => (rhs.0 > 0).then(|| (0, lhs.1.min(rhs.1 - 1))),
+        Scalar::ShiftLeft => (rhs.1 < width.into()).then(|| (lhs.0 << rhs.0, lhs.1 << rhs.1)),
+        Scalar::SignedShiftRight => constant.filter(|&by| by < width.into()).map(|by| (lhs.0 >> by, lhs.1 >> by)),
+        Scalar::SignedDivide => constant.map(|by| (lhs.0 / by, lhs.1 / by)),
+        Scalar::SignedRemainder => constant.filter(|_| lhs.0 >= 0).map(|by| (0, by - 1)),
+        _ => None,
+    }
+}
+
+/// Whether one predicate follows from another on the same sides. Both readings agree on natural numbers.
+fn implies(known: Predicate, wanted: Predicate, are_natural: bool) -> bool {
+    let is_unordered = |predicate| matches!(predicate, Predicate::Eq | Predicate::Ne);
+    (are_natural || known.is_signed() == wanted.is_signed() || is_unordered(known) || is_unordered(wanted))
+        && [(0, 1), (0, 0), (1, 0)].into_iter().all(|(lhs, rhs)| !known.holds(8, lhs, rhs) || wanted.holds(8, lhs, rhs))
+}

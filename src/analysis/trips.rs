@@ -1,0 +1,135 @@
+//! A trip count as a number that can stand in for the loop's test.
+//!
+//! [`TripCount`] is a lower bound, which suits a rewrite that keeps the original loop behind it. One that drops the
+//! test needs more: that the counter cannot miss its bound, and that the number fits where it is to be kept. Both are
+//! proved here, from the ranges on entry and from how long the loop can run with defined behaviour.
+
+use super::ranges::limits;
+use super::trip_count::AffineTest;
+use super::{Comparison, Prover, Sum, TripCount};
+use crate::ir::{Predicate, mask};
+use crate::remark::Reason;
+
+/// The test is made `min(dividend / divisor, cap) + addend` times, and fails the last time, unless the loop is left
+/// before that in another way.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Trips {
+    /// Where this does not hold, the test is made once.
+    pub provided: Option<Comparison>,
+    /// Unsigned, in `width` bits.
+    pub dividend: Sum,
+    pub width: u8,
+    pub divisor: u64,
+    pub cap: Option<u64>,
+    pub addend: u64,
+    /// No defined run has a larger number.
+    pub at_most: u128,
+}
+
+/// What is known of how long a loop goes on, apart from its test.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Lifespan {
+    /// Nothing but the counted test ends it or holds it up: no other exit, no call, no inner loop.
+    pub one_way_out: bool,
+    /// To go on for ever is undefined.
+    pub ends: bool,
+    /// To make the test more often is undefined.
+    pub most_tests: Option<u128>,
+}
+
+impl Trips {
+    /// The number, if it is right and is sure to be no larger than `capacity`.
+    pub fn new(count: &TripCount, prover: &Prover, lifespan: Lifespan, capacity: u64) -> Result<Trips, Reason> {
+        let test = &count.test;
+        let most_tests = lifespan.most_tests.into_iter().chain(test.most_without_wrapping()).min();
+        let must_fail = lifespan.one_way_out && count.assumes.is_empty() && (lifespan.ends || most_tests.is_some());
+        let mut trips = match count.passes() {
+            Some(passes) => Trips::of(prover, Sum::constant(passes as i64), 64, 1, 1),
+            None if test.predicate == Predicate::Ne => until_equal(count, prover, must_fail)?,
+            None => until_past(count, prover, must_fail)?,
+        };
+        // A widened counter is affine only until it wraps.
+        let lasts = |room: &Sum, stride: u64| prover.ends(room, 64, false).0 as u128 / u128::from(stride) + 1;
+        if count.assumes.iter().any(|assumption| lasts(&assumption.room, assumption.stride) < trips.at_most) {
+            return Err(Reason::MayMissBound);
+        }
+        let capacity = u128::from(capacity);
+        match most_tests {
+            _ if trips.at_most <= capacity => {}
+            _ if trips.known().is_some() => return Err(Reason::CountMayNotFit),
+            Some(most) if most <= capacity && lifespan.one_way_out => trips.at_most = most,
+            // No defined run gets to the end of a count that is cut short.
+            Some(most) if most < capacity && capacity >= trips.addend.into() => {
+                (trips.cap, trips.at_most) = (Some(capacity as u64 - trips.addend), capacity);
+            }
+            _ => return Err(Reason::CountMayNotFit),
+        }
+        Ok(trips)
+    }
+
+    fn of(prover: &Prover, dividend: Sum, width: u8, divisor: u64, addend: u64) -> Trips {
+        let at_most = prover.ends(&dividend, width, false).1 as u128 / u128::from(divisor) + u128::from(addend);
+        Trips { provided: None, dividend: dividend.truncated(width), width, divisor, cap: None, addend, at_most }
+    }
+
+    /// The number, where it is a constant.
+    pub fn known(&self) -> Option<u128> {
+        let dividend = self.dividend.as_constant().filter(|_| self.provided.is_none())? as u64 & mask(self.width);
+        Some(u128::from(dividend / self.divisor) + u128::from(self.addend))
+    }
+
+    /// A sum whose low `width` bits are the whole number, where there is one.
+    pub fn as_sum(&self) -> Option<Sum> {
+        let is_plain = self.divisor == 1 && self.cap.is_none() && self.provided.is_none();
+        (is_plain && self.at_most <= mask(self.width).into())
+            .then(|| self.dividend.clone().offset(self.addend as i64).truncated(self.width))
+    }
+}
+
+/// The passes solve `passes * stride = distance` modulo the width. The odd part of the stride has an inverse there, and
+/// the even part must divide the distance.
+fn until_equal(count: &TripCount, prover: &Prover, must_fail: bool) -> Result<Trips, Reason> {
+    let (width, twos) = (count.test.width, count.stride.trailing_zeros());
+    if !must_fail && prover.trailing_zeros(&count.distance) < twos {
+        return Err(Reason::MayMissBound);
+    }
+    let odd = (count.stride >> twos) as i64;
+    // Each of Newton's steps doubles the correct bits, of which there are three at first.
+    let inverse = (0..5).fold(odd, |near, _| near.wrapping_mul(2i64.wrapping_sub(odd.wrapping_mul(near))));
+    Ok(Trips::of(prover, Sum::default().plus(&count.distance, inverse), width, 1 << twos, 1))
+}
+
+/// The left side rises, or the right side falls, until they are out of order.
+fn until_past(count: &TripCount, prover: &Prover, must_fail: bool) -> Result<Trips, Reason> {
+    let test @ AffineTest { predicate, width, lhs: low, rhs: high, .. } = &count.test;
+    let (width, signed, stride) = (*width, predicate.is_signed(), i128::from(count.stride));
+    let gap = i128::from(matches!(predicate, Predicate::Ult | Predicate::Slt));
+    let ((bottom, top), ends) = (limits(width, signed), |sum: &Sum| prover.ends(sum, width, signed));
+    let has_room = || match (low.step, high.step) {
+        (_, 0) => ends(&high.base).1 - gap + stride <= top,
+        (0, _) => ends(&low.base).0 + gap - stride >= bottom,
+        _ => false,
+    };
+    // With such a stride, a counter that steps over its bound and wraps does so every time.
+    let repeats = count.stride.is_power_of_two() && (low.step == 0 || high.step == 0);
+    let lands = || gap == 1 && prover.trailing_zeros(&high.base.clone().plus(&low.base, -1)) >= count.stride.ilog2();
+    let stops = has_room() || repeats && (must_fail || lands());
+    if !stops && !test.never_wraps {
+        return Err(Reason::MayMissBound);
+    }
+    // The sides as they are `back` steps before the first test. One step back is where a guard has seen them.
+    let counted_from = |back: i64| {
+        let [lhs, rhs] =
+            [low, high].map(|side| side.base.clone().offset(side.step.wrapping_mul(-back)).truncated(width));
+        let dividend = rhs.clone().plus(&lhs, -1).offset(-gap as i64);
+        let mut trips = Trips::of(prover, dividend, width, count.stride, 2 - back as u64);
+        let widest = (ends(&rhs).1 - ends(&lhs).0 - gap).max(0);
+        trips.at_most = trips.at_most.min((widest / stride) as u128 + u128::from(trips.addend));
+        trips.provided = Some(Comparison { predicate: *predicate, width, lhs, rhs }).filter(|it| !prover.proves(it));
+        trips
+    };
+    let came_straight = test.is_stepped
+        || ends(&low.base).0 - i128::from(low.step) >= bottom && ends(&high.base).1 - i128::from(high.step) <= top;
+    let earlier = counted_from(1);
+    Ok(if came_straight || stops && earlier.provided.is_none() { earlier } else { counted_from(0) })
+}

@@ -1,0 +1,163 @@
+//! Hardware loops in a whole function whose registers are not assigned yet.
+//!
+//! No original stays behind, so the count must be right for every run. Inner loops have the counter first. The function
+//! is analysed once: a conversion changes no value that another loop's count is made from.
+
+use super::survey::{Contents, Survey, has_effects};
+use crate::analysis::{
+    Comparison, Dominators, Exit, FlowGraph, Induction, Lifespan, Loop, Premises, Prover, Sum, Symbolic, TripCount,
+    Trips, find_loops,
+};
+use crate::ir::{Block, Function, Predicate, Terminator, mask};
+use crate::machine::{LoopIntrinsics, Target};
+use crate::options::HardwareLoops;
+use crate::remark::{Declined, Reason};
+use crate::rewrite::{Conversion, Preheaders, count_in_hardware};
+
+/// What becomes of one loop.
+pub(crate) struct Verdict {
+    pub the_loop: Loop,
+    pub outcome: Result<Conversion, Declined>,
+}
+
+/// Converts the loops that can be, and tells of each, the outer ones first.
+pub(crate) fn convert_loops(
+    function: &mut Function,
+    (target, intrinsics): (&dyn Target, &dyn LoopIntrinsics),
+    form: HardwareLoops,
+) -> Vec<Verdict> {
+    let mut graph = FlowGraph::of(function);
+    let mut loops = find_loops(&graph);
+    if loops.is_empty() {
+        return Vec::new();
+    }
+    let preheaders = Preheaders::insert(function, &graph, &loops);
+    if !preheaders.is_empty() {
+        graph = FlowGraph::of(function);
+        loops = find_loops(&graph);
+    }
+    let outcomes = plan(function, &graph, &loops, intrinsics, form);
+    let conversions: Vec<&Conversion> = outcomes.iter().flatten().collect();
+    preheaders.withdraw(function, |header| conversions.iter().any(|it| it.header == header));
+    if !conversions.is_empty() {
+        count_in_hardware(function, &conversions, (target, intrinsics), form);
+    }
+    loops.into_iter().zip(outcomes).map(|(the_loop, outcome)| Verdict { the_loop, outcome }).collect()
+}
+
+fn plan(
+    function: &Function,
+    graph: &FlowGraph,
+    loops: &[Loop],
+    intrinsics: &dyn LoopIntrinsics,
+    form: HardwareLoops,
+) -> Vec<Result<Conversion, Declined>> {
+    let (symbolic, dominators) = (&Symbolic::new(function, graph), &Dominators::new(graph));
+    let premises = &Premises::new(function, symbolic, graph, dominators);
+    let survey = &Survey::new(function, (graph, dominators), loops, intrinsics);
+    let planner = Planner { function, graph, symbolic, dominators, premises, loops, survey, intrinsics, form };
+    let mut holds_one = vec![false; loops.len()];
+    let mut outcomes = Vec::new();
+    for index in (0..loops.len()).rev() {
+        let outcome = planner.plan(index, holds_one[index]);
+        if let Some(parent) = survey.contents[index].parent {
+            holds_one[parent] |= holds_one[index] || outcome.is_ok();
+        }
+        outcomes.push(outcome);
+    }
+    outcomes.reverse();
+    outcomes
+}
+
+struct Planner<'a> {
+    function: &'a Function,
+    graph: &'a FlowGraph,
+    symbolic: &'a Symbolic,
+    dominators: &'a Dominators<'a>,
+    premises: &'a Premises<'a>,
+    loops: &'a [Loop],
+    survey: &'a Survey,
+    intrinsics: &'a dyn LoopIntrinsics,
+    form: HardwareLoops,
+}
+
+impl Planner<'_> {
+    fn plan(&self, index: usize, holds_one: bool) -> Result<Conversion, Declined> {
+        let (the_loop, contents, form) = (&self.loops[index], self.survey.contents[index], self.form);
+        match contents.call {
+            _ if contents.is_hardware => return Err(Reason::InHardware.into()),
+            _ if (holds_one || contents.shares_counter) && !form.nested => return Err(Reason::CounterTaken.into()),
+            Some(at) if !form.force => return Err(Reason::CounterLostInCall.at(at)),
+            _ => {}
+        }
+        let (header, entry) = (the_loop.header, the_loop.preheader.ok_or(Reason::NoCountedExit)?);
+        let induction = Induction::new(self.function, self.symbolic, the_loop);
+        let prover = Prover::on_edge(self.premises, entry, header);
+        let lifespan = self.lifespan(&induction, contents);
+        let mut refusal = None;
+        for count in TripCount::of_each_test(self.function, &induction, self.dominators) {
+            let Some(&exit) = count.exits.iter().find(|exit| self.runs_once(index, exit.block)) else { continue };
+            let trips = match form.phi && the_loop.latches != [exit.block] {
+                true => Err(Reason::ExitNotAtLatch),
+                false => Trips::new(&count, &prover, lifespan, mask(form.width()) / form.step()),
+            };
+            match trips {
+                Ok(trips) => {
+                    let guard = form.guard.then(|| self.guard(index, entry, &trips)).flatten();
+                    return Ok(Conversion { header, entry, exit, trips, guard });
+                }
+                Err(reason) => refusal = refusal.or(Some(reason)),
+            }
+        }
+        Err(refusal.unwrap_or(Reason::NoCountedExit).into())
+    }
+
+    /// Whether each whole iteration passes through the block, and only once.
+    fn runs_once(&self, index: usize, block: Block) -> bool {
+        let the_loop = &self.loops[index];
+        self.survey.owners[block] == Some(index)
+            && the_loop.latches.iter().all(|&latch| self.dominators.dominates(block, latch))
+            && (!self.survey.contents[index].is_tangled || the_loop.latches == [block])
+    }
+
+    fn lifespan(&self, induction: &Induction, contents: Contents) -> Lifespan {
+        let (function, the_loop) = (self.function, induction.the_loop);
+        let successors = the_loop.blocks.iter().flat_map(|&block| function.successors(block));
+        let exits = successors.filter(|&to| !the_loop.contains(to)).count();
+        Lifespan {
+            one_way_out: exits == 1 && the_loop.innermost && !contents.is_tangled && !contents.has_effects,
+            ends: false,
+            most_tests: induction.most_in_bounds(function, self.dominators).map(|whole| u128::from(whole) + 1),
+        }
+    }
+
+    /// The branch before the loop that compares its count with zero, if the counter can be started there.
+    fn guard(&self, index: usize, entry: Block, trips: &Trips) -> Option<Exit> {
+        let (function, count) = (self.function, trips.as_sum()?);
+        let (mut block, mut to) = (entry, self.loops[index].header);
+        while let Terminator::Jump(_) = function.blocks[block].terminator {
+            let disturbs = |inst| has_effects(inst) || self.intrinsics.use_by(function, inst).is_some();
+            let [from] = self.graph.predecessors[block][..] else { return None };
+            (!function.blocks[block].insts.iter().any(disturbs)).then_some(())?;
+            (block, to) = (from, block);
+        }
+        // A branch that leaves a loop is that loop's own business.
+        let parent = self.survey.contents[index].parent;
+        let stays_in_parent = |to: Block| parent.is_none_or(|parent| self.loops[parent].contains(to));
+        (self.survey.owners[block] == parent && function.successors(block).all(stays_in_parent)).then_some(())?;
+
+        let stay = function.successors(block).position(|next| next == to)?;
+        let comparison = self.symbolic.comparison(function.blocks[block].terminator.condition()?)?;
+        let Comparison { predicate, width, lhs, rhs } = comparison;
+        let predicate = if stay == 0 { predicate } else { predicate.inverse() };
+        let is_zero = |side: &Sum| side.as_constant() == Some(0);
+        let tests_zero = match predicate {
+            Predicate::Ugt => is_zero(&rhs),
+            Predicate::Ult => is_zero(&lhs),
+            _ => predicate == Predicate::Ne,
+        };
+        let whole = |sum: Sum, width: u8| self.symbolic.extended(sum.truncated(width), width, false);
+        let differences = [lhs.clone().plus(&rhs, -1), rhs.plus(&lhs, -1)].map(|it| whole(it, width));
+        (tests_zero && differences.contains(&whole(count, trips.width))).then_some(Exit { block, stay })
+    }
+}

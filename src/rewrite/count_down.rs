@@ -1,0 +1,85 @@
+//! Puts a hardware counter in the place of a loop's counted test. The loop keeps its blocks and its values.
+
+use super::builder::Builder;
+use super::orphans::drop_orphans;
+use crate::analysis::{Comparison, Exit, Sum, Trips};
+use crate::ir::{Block, Condition, Edge, Function, Predicate, Terminator, Test, Value};
+use crate::machine::{Counting, LoopIntrinsics, Target};
+use crate::options::HardwareLoops;
+
+pub(crate) struct Conversion {
+    pub header: Block,
+    /// The block with the only edge into the loop.
+    pub entry: Block,
+    /// Where the counter is stepped. If that is a value, this is the only latch.
+    pub exit: Exit,
+    pub trips: Trips,
+    /// A branch that leads to the loop, by the edge at `stay`, exactly if the count is not zero.
+    pub guard: Option<Exit>,
+}
+
+pub(crate) fn count_in_hardware(
+    function: &mut Function,
+    conversions: &[&Conversion],
+    (target, intrinsics): (&dyn Target, &dyn LoopIntrinsics),
+    form: HardwareLoops,
+) {
+    let mut abandoned = Vec::new();
+    for &Conversion { header, entry, exit, trips, guard } in conversions {
+        let entry = if guard.is_some() { *entry } else { own_way_in(function, *entry, *header) };
+        let at = guard.map_or(entry, |guard| guard.block);
+        let count = first_value(function, Builder::in_any_width(target, at), trips, form);
+        let started = intrinsics.start(function, at, count, guard.is_some());
+        abandoned.extend(guard.and_then(|guard| branch_on(function, guard, started)));
+
+        let counter = started.counter.map(|first| function.add_param(*header, function.ty(first)));
+        let stepped = intrinsics.step(function, exit.block, counter);
+        abandoned.extend(branch_on(function, *exit, stepped));
+        for (from, counter) in [(entry, started.counter), (exit.block, stepped.counter)] {
+            let edges = function.blocks[from].terminator.edges_mut().iter_mut();
+            edges.filter(|edge| edge.to == *header).for_each(|edge| edge.args.extend(counter));
+        }
+    }
+    drop_orphans(function, abandoned);
+}
+
+/// A block that leads to the header and nowhere else.
+fn own_way_in(function: &mut Function, entry: Block, header: Block) -> Block {
+    if matches!(function.blocks[entry].terminator, Terminator::Jump(_)) {
+        return entry;
+    }
+    let between = function.add_block();
+    let edge = function.blocks[entry].terminator.edges_mut().iter_mut().find(|edge| edge.to == header);
+    if let Some(onward) = edge.map(|edge| std::mem::replace(edge, Edge::bare(between))) {
+        function.blocks[between].terminator = Terminator::Jump(onward);
+    }
+    between
+}
+
+/// The count in steps of the counter. Its only division is by a constant, and no operation in it can overflow unseen.
+fn first_value(function: &mut Function, mut builder: Builder, trips: &Trips, form: HardwareLoops) -> Value {
+    let whole = match trips.as_sum() {
+        Some(sum) => sum.extended(trips.width, false),
+        None => {
+            let mut quotient = builder.quotient(function, &trips.dividend, trips.width, trips.divisor);
+            if let Some(cap) = trips.cap.map(|cap| Sum::constant(cap as i64)) {
+                let fits = Comparison { predicate: Predicate::Ult, width: trips.width, lhs: quotient, rhs: cap };
+                quotient = builder.select(function, &fits, [&fits.lhs, &fits.rhs], trips.width).into();
+            }
+            quotient.offset(trips.addend as i64)
+        }
+    };
+    let step = form.step() as i64;
+    let scaled = Sum::default().plus(&whole, step).truncated(form.width());
+    match &trips.provided {
+        Some(provided) => builder.select(function, provided, [&scaled, &Sum::constant(step)], form.width()),
+        None => builder.exactly(function, &scaled, form.width()),
+    }
+}
+
+/// Makes the branch stay while the counter goes on, and returns what it tested before.
+fn branch_on(function: &mut Function, Exit { block, stay }: Exit, counting: Counting) -> Option<Value> {
+    let Terminator::Branch(condition, _) = &mut function.blocks[block].terminator else { return None };
+    let new = Condition { value: counting.goes_on?, test: Test::Zero { width: 1, zero: stay == 1 } };
+    Some(std::mem::replace(condition, new).value)
+}

@@ -1,0 +1,47 @@
+//! Gives each loop a single edge in, for as long as a rewrite needs one.
+
+use crate::analysis::{FlowGraph, Loop};
+use crate::ir::{Block, BlockData, Edge, Function, Terminator};
+
+/// The blocks that were added, each with the header that it leads to and the blocks that lead to it.
+pub(crate) struct Preheaders(Vec<(Block, Block, Vec<Block>)>);
+
+impl Preheaders {
+    /// If there are any, the graph and the loops are out of date.
+    pub fn insert(function: &mut Function, graph: &FlowGraph, loops: &[Loop]) -> Preheaders {
+        let mut added = Vec::new();
+        for the_loop in loops {
+            if the_loop.entry_edge(function).is_some() {
+                continue;
+            }
+            let (header, preheader) = (the_loop.header, function.add_block());
+            let params = function.blocks[header].params.clone();
+            let args = params.into_iter().map(|param| function.add_param(preheader, function.ty(param))).collect();
+            function.blocks[preheader].terminator = Terminator::Jump(Edge { to: header, args });
+            let sources: Vec<Block> =
+                graph.predecessors[header].iter().copied().filter(|&from| !the_loop.contains(from)).collect();
+            redirect(function, &sources, header, preheader);
+            added.push((preheader, header, sources));
+        }
+        Preheaders(added)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Takes out those whose loops, by their headers, have no use for them.
+    pub fn withdraw(self, function: &mut Function, is_used: impl Fn(Block) -> bool) {
+        for (preheader, header, sources) in self.0.into_iter().filter(|(_, header, _)| !is_used(*header)) {
+            redirect(function, &sources, preheader, header);
+            function.blocks[preheader] = BlockData::default();
+        }
+    }
+}
+
+fn redirect(function: &mut Function, sources: &[Block], old: Block, new: Block) {
+    for &from in sources {
+        let edges = function.blocks[from].terminator.edges_mut().iter_mut();
+        edges.filter(|edge| edge.to == old).for_each(|edge| edge.to = new);
+    }
+}
