@@ -83,6 +83,24 @@ impl Cmsis {
         results.into_iter().collect()
     }
 
+    /// Compiles the units to LLVM IR, and links them into one module. Its blocks have names, which outlast any pass.
+    pub fn link_ir(&self, build: Build, units: &[String], name: &str) -> Result<PathBuf> {
+        let folder = self.cache.join("ir").join(build.label());
+        let compile = |unit: &String| {
+            let path = folder.join(format!("{unit}.ll"));
+            if !path.is_file() {
+                corpus::create_parent(&path)?;
+                let flags = ["-S", "-emit-llvm", "-fno-discard-value-names", &source_of(unit), "-o"];
+                process::run(self.command(build).args(flags).arg(&path))?;
+            }
+            Ok(path)
+        };
+        let parts: Vec<PathBuf> = units.par_iter().map(compile).collect::<Result<_>>()?;
+        let module = folder.join(format!("{name}.ll"));
+        process::run(Command::new("llvm-link-22").arg("-S").args(parts).arg("-o").arg(&module))?;
+        Ok(module)
+    }
+
     fn compile_unit(&self, build: Build, unit: &str) -> Result<AssemblyFile> {
         let folder = self.assembly_folder(build);
         let path = folder.join(format!("{unit}.s"));

@@ -12,6 +12,7 @@ mod expand_mlx;
 mod findings;
 mod hardware_loops;
 mod integrity;
+mod loop_intrinsics;
 mod optimize;
 mod process;
 mod report;
@@ -70,6 +71,9 @@ fn measure(settings: &Settings) -> Result<Findings> {
         for &compiler in &settings.compilers {
             measure(settings, &cmsis, Build::new(settings, compiler), &mut findings)?;
         }
+    }
+    if settings.runs(Part::LoopIntrinsics) {
+        loop_intrinsics::measure(settings, &mut findings)?;
     }
     if settings.runs(Part::Spirv) && (settings.folder.is_none() || !settings.parts.is_empty()) {
         spirv::measure(settings, &mut findings)?;

@@ -68,6 +68,8 @@ pub enum Part {
     Sample,
     /// The share of counted loops that get `le`, at -O2 and -Os (Cortex-M55 and M85)
     HardwareLoops,
+    /// Hardware loops in LLVM IR, beside those that opt makes (Cortex-M55 and M85)
+    LoopIntrinsics,
     /// Model cycles with and without splitting multiply-accumulates (32-bit Cortex-A and Swift)
     ExpandMlx,
     /// SPIR-V unrolling beside spirv-opt
@@ -87,6 +89,9 @@ impl Settings {
             }
             Part::HardwareLoops if !self.cpu.is_armv8_1_m() => {
                 Some("`hardware-loops` needs an Armv8.1-M core, such as --cpu cortex-m55")
+            }
+            Part::LoopIntrinsics if self.folder.is_some() || !self.cpu.is_armv8_1_m() => {
+                Some("`loop-intrinsics` needs CMSIS-DSP and an Armv8.1-M core, such as --cpu cortex-m55")
             }
             Part::ExpandMlx if self.cpu.profile != Profile::A32 => {
                 Some("`expand-mlx` needs a 32-bit core with NEON, such as --cpu cortex-a9")

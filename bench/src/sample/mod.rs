@@ -46,8 +46,7 @@ pub fn measure(settings: &Settings, cmsis: &Cmsis, build: Build, findings: &mut 
         println!("no cycles: llvm-mca cannot price {}, as {reason}", settings.cpu);
         return Ok(());
     }
-    let units: Vec<String> = sample.files.iter().map(|file| file.name.clone()).collect();
-    let pipelined = cmsis.compile(Build { with_pipeliner: true, ..build }, &units)?;
+    let pipelined = cmsis.compile(Build { with_pipeliner: true, ..build }, &sample.units())?;
     let peer = sample.driver.link("pipeliner", &paths(&pipelined))?;
     let cycles = |program| cycles(settings, program);
     print_cycles(&cycles(&sample.compiled)?, &cycles(&peer)?, &cycles(&optimized)?, findings)
@@ -73,21 +72,36 @@ impl<'a> Sample<'a> {
         let folder = variant.beside(&self.folder.join("optimized"));
         let optimized = optimize::files(self.settings, &self.files, variant, &folder, findings);
         let outputs: Vec<PathBuf> = optimized.iter().map(|file| file.output.clone()).collect();
-        let program = self.driver.link(&variant.beside(Path::new("loopwright")).to_string_lossy(), &outputs)?;
+        let rewrites = optimized.iter().flat_map(|file| &file.report.loops).filter(|it| it.rewrite.is_some()).count();
+        let name = variant.beside(Path::new("loopwright"));
+        let title = format!("{variant} ({rewrites} rewrites in their files)");
+        self.check_library(&name.to_string_lossy(), &outputs, &title, findings)
+    }
+
+    /// The translation units that the sample needs.
+    pub fn units(&self) -> Vec<String> {
+        self.files.iter().map(|file| file.name.clone()).collect()
+    }
+
+    /// Links a program of this name with other assembly for those units, and compares its results.
+    pub fn check_library(
+        &self,
+        name: &str,
+        library: &[PathBuf],
+        title: &str,
+        findings: &mut Findings,
+    ) -> Result<Program> {
+        let program = self.driver.link(name, library)?;
         let checksums = program.checksums(self.settings.only.as_deref())?;
         let mut same = 0;
         for (function, checksum) in &self.checksums {
             if checksums.get(function) == Some(checksum) {
                 same += 1;
             } else {
-                findings.fault(function, format!("other results with {variant}"));
+                findings.fault(function, format!("other results with {title}"));
             }
         }
-        let rewrites = optimized.iter().flat_map(|file| &file.report.loops).filter(|it| it.rewrite.is_some()).count();
-        let total = self.checksums.len();
-        println!(
-            "{same} of {total} functions give the same results with {variant} ({rewrites} rewrites in their files)"
-        );
+        println!("{same} of {} functions give the same results with {title}", self.checksums.len());
         Ok(program)
     }
 }
