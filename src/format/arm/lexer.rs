@@ -33,6 +33,26 @@ pub(super) fn names(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The text before the first comma outside braces and quotes, and the text after it.
+pub(super) fn split_operand(text: &str) -> Option<(&str, &str)> {
+    let mut closer = None;
+    for (index, byte) in text.bytes().enumerate() {
+        match (byte, closer) {
+            // These would begin a hole of a spelling, a macro argument or another statement.
+            (b'%' | b'\\' | b';' | b'\n', _) => return None,
+            (b',', None) => {
+                let rest = text[index + 1..].trim_ascii_start();
+                return (!rest.is_empty()).then(|| (text[..index].trim_ascii_end(), rest));
+            }
+            (b'{', None) => closer = Some(b'}'),
+            (b'"', None) => closer = Some(b'"'),
+            _ if closer == Some(byte) => closer = None,
+            _ => {}
+        }
+    }
+    closer.is_none().then_some((text, ""))
+}
+
 /// Yields each token with its line.
 pub(super) struct Lexer<'a> {
     bytes: &'a [u8],

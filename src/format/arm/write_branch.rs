@@ -2,6 +2,7 @@
 
 use std::ops::RangeInclusive;
 
+use super::aarch32::LOOP_REACH;
 use super::aarch32::set::{condition_name, spell_branch, unconditional};
 use super::aarch64;
 use super::instruction::{Flow, Instruction};
@@ -12,8 +13,8 @@ use crate::ir::{Block, Condition, FlagTest, Inst, Predicate, Test, Type, Value};
 use crate::machine::Register;
 use crate::remark::Reason;
 
-/// How far `le` and `wls` go.
-const LOOP_REACH: i64 = 4090;
+/// How far `le` and `wls` go from their own four bytes, in either direction.
+const LOOP_SPAN: i64 = LOOP_REACH as i64 - 4;
 
 impl Writer<'_> {
     fn register(&self, value: Value) -> Result<Register, Reason> {
@@ -78,7 +79,7 @@ impl Writer<'_> {
             Some((Test::Flags(test), _)) => Some(test),
             Some((test @ Test::Counter { more: true, masks: false, .. }, _)) => {
                 listing.instruction(&spell_branch(test, label));
-                return Ok(Some(-LOOP_REACH..=0));
+                return Ok(Some(-LOOP_SPAN..=0));
             }
             Some((Test::Zero { zero, .. }, register)) => match self.guarding_start(from)? {
                 Some(start) if zero => {
@@ -86,7 +87,7 @@ impl Writer<'_> {
                         "wls\tlr, {}, {label}",
                         (set.register_name)(self.register(start.args[0])?)
                     ));
-                    return Ok(Some(0..=LOOP_REACH));
+                    return Ok(Some(0..=LOOP_SPAN));
                 }
                 None if self.may_set_flags(from) => {
                     listing.instruction(&format!("cmp\t{}, #0", (set.register_name)(register)));

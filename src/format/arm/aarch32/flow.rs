@@ -11,7 +11,8 @@ use crate::format::arm::instruction::{Flow, Kind};
 use crate::ir::{Predication, Role, Test};
 
 const COMPARE_AND_BRANCH_REACH: u32 = 126;
-const LOOP_REACH: u32 = 4094;
+/// How far `le` and `wls` go from the instruction after them.
+pub(crate) const LOOP_REACH: u32 = 4094;
 
 /// A branch to `label` on flags, or the end of a hardware loop.
 pub(crate) fn spell_branch(test: Test, label: &str) -> String {

@@ -31,7 +31,7 @@ mod tests;
 
 pub(crate) use super::condition::condition_name;
 pub(crate) use decode::decode;
-pub(crate) use flow::spell_branch;
+pub(crate) use flow::{LOOP_REACH, spell_branch};
 pub(crate) use size::with_flags;
 pub(crate) use state::{Features, Within};
 pub(crate) use target::Aarch32;

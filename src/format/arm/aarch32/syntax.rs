@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::register::{letter_of, number_of, register_named};
 use crate::format::arm::expression::{number, without_hash};
+use crate::format::arm::lexer::split_operand;
 use crate::machine::Register;
 
 /// Longer than every mnemonic.
@@ -155,24 +156,6 @@ impl DataType {
             && (self.letter == written.letter
                 || matches!((self.letter, written.letter), (None, _) | (Some('i'), Some('s' | 'u'))))
     }
-}
-
-/// The text before the first comma outside braces and quotes, and the text after it.
-fn split_operand(text: &str) -> Option<(&str, &str)> {
-    let mut closer = None;
-    for (index, byte) in text.bytes().enumerate() {
-        match (byte, closer) {
-            (b',', None) => {
-                let rest = text[index + 1..].trim_ascii_start();
-                return (!rest.is_empty()).then(|| (text[..index].trim_ascii_end(), rest));
-            }
-            (b'{', None) => closer = Some(b'}'),
-            (b'"', None) => closer = Some(b'"'),
-            _ if closer == Some(byte) => closer = None,
-            _ => {}
-        }
-    }
-    closer.is_none().then_some((text, ""))
 }
 
 impl Token {
