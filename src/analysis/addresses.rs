@@ -6,7 +6,7 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use super::{Atom, Induction, NoWrap, Sum, Symbolic};
-use crate::ir::{Access, AccessKind, Block, Function, Inst, Root, Symbol, Term, Type, Value, sign_extend};
+use crate::ir::{Access, AccessKind, Block, Function, Inst, Provenance, Root, Symbol, Term, Type, Value, sign_extend};
 
 /// Narrower indices are ring buffers and table look-ups as often as not: they are bounded, not followed.
 const NARROWEST_INDEX: u8 = 32;
@@ -55,8 +55,10 @@ pub(crate) struct Address {
     pub anchor: Option<usize>,
     /// It is the same in every iteration.
     pub fixed: bool,
-    /// It is fixed and off the stack, so it may be a device's register.
+    /// It may be a device's register: it is said to be volatile, or where nothing is said, fixed and off the stack.
     pub device: bool,
+    /// What it points into, in a format that says which accesses are volatile.
+    pub object: Option<Provenance>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -114,6 +116,7 @@ impl Addresses {
                 };
                 let constant = global(function, stream.map_or(&sum, |stream| &stream.base));
                 let constant = constant.is_some_and(|name| function.objects[name].constant);
+                let constant = constant && inst.op.stated.is_none_or(|stated| !stated.volatile);
                 let kind = if constant && access.kind == AccessKind::Load { AccessKind::Constant } else { access.kind };
                 let address = Address {
                     kind,
@@ -123,7 +126,8 @@ impl Addresses {
                     copy: 0,
                     anchor: anchor(symbolic, scope, inst, access).map(|sum| intern(&mut all.anchors, sum)),
                     fixed,
-                    device: fixed && !on_stack && kind != AccessKind::Constant,
+                    device: inst.op.stated.map_or(fixed && !on_stack && kind != AccessKind::Constant, |it| it.volatile),
+                    object: inst.op.stated.map(|stated| stated.object),
                 };
                 all.by_inst.insert((block, index), address);
             }
@@ -255,6 +259,16 @@ impl Address {
     /// An address of which nothing is known, so that its access keeps its place among the others.
     pub fn ordered(access: &Access) -> Address {
         let (kind, size) = (access.kind, access.size.into());
-        Address { kind, size, place: None, local: (0, 0), copy: 0, anchor: None, fixed: true, device: true }
+        Address {
+            kind,
+            size,
+            place: None,
+            local: (0, 0),
+            copy: 0,
+            anchor: None,
+            fixed: true,
+            device: true,
+            object: None,
+        }
     }
 }

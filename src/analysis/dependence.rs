@@ -36,6 +36,8 @@ pub(crate) enum Kind {
         index: usize,
         role: Role,
     },
+    /// A value is read before an instruction overwrites it in place. A copy of it would do away with that.
+    Tie,
     /// A register is read before it is overwritten.
     Anti,
     /// A register is written twice.
@@ -125,7 +127,7 @@ impl DependenceGraph {
             for (value, own) in self.sources[reader].clone().into_iter().map(split) {
                 if let Some(&(overwriter, distance)) = overwriters.get(&value).filter(|(_, distance)| *distance >= own)
                 {
-                    self.add(reader, overwriter, distance - own, Kind::Anti);
+                    self.add(reader, overwriter, distance - own, Kind::Tie);
                 }
             }
         }
@@ -154,16 +156,27 @@ impl DependenceGraph {
     }
 
     /// Stores keep their order, so a load needs an edge only from the last and to the first that it conflicts with.
+    /// Where the format says which are volatile, the others pass one another too, and every conflict has its edge.
     fn add_memory(&mut self, body: Body, aliasing: &Aliasing) {
         let accesses = || body.addresses.iter().enumerate().filter_map(|(node, it)| Some((node, it.as_ref()?)));
         let stores: Vec<_> = accesses().filter(|(_, address)| address.kind == AccessKind::Store).collect();
         let ordered: Vec<_> = accesses().filter(|(_, address)| aliasing.is_ordered_load(address)).collect();
         let within = |distance: &u32| *distance == 0 || body.carried.is_some();
-        for chain in [&stores, &ordered] {
+        let is_stated = accesses().all(|(_, address)| address.object.is_some());
+        for chain in [&stores, &ordered].into_iter().skip(is_stated.into()) {
             chain.windows(2).for_each(|pair| self.add(pair[0].0, pair[1].0, 0, Kind::Memory));
             if let ([(first, _), .., (last, _)], true) = (&chain[..], within(&1)) {
                 self.add(*last, *first, 1, Kind::Memory);
             }
+        }
+        if is_stated {
+            let changing = || accesses().filter(|(_, it)| matches!(it.kind, AccessKind::Load | AccessKind::Store));
+            for ((from, first), (to, second)) in changing().flat_map(|one| changing().map(move |other| (one, other))) {
+                let conflicts = from != to && [first.kind, second.kind].contains(&AccessKind::Store);
+                let distance = conflicts.then(|| aliasing.nearest(first, second, u32::from(from > to))).flatten();
+                distance.filter(within).into_iter().for_each(|distance| self.add(from, to, distance, Kind::Memory));
+            }
+            return;
         }
         for (node, load) in accesses().filter(|(_, address)| address.kind == AccessKind::Load) {
             let before = stores.iter().rev().filter_map(|&(store, address)| {

@@ -43,9 +43,18 @@ impl Aliasing<'_> {
         self.addresses.streams[place.stream].step * i64::from(self.unroll)
     }
 
+    /// Whether the two keep their order wherever they point.
+    fn are_ordered(&self, store: &Address, other: &Address) -> bool {
+        store.device && (other.device || other.object.is_none()) || self.options.keep_memory_order
+    }
+
+    /// `load` may be a store too.
     pub fn relation(&self, store: &Address, load: &Address) -> Relation {
-        if store.device || self.options.keep_memory_order {
+        if self.are_ordered(store, load) {
             return Relation::Ordered;
+        }
+        if store.object.zip(load.object).is_some_and(|(one, other)| one.is_apart_from(other)) {
+            return Relation::Apart;
         }
         let underlying =
             |address: &Address| address.place.map(|place| &self.addresses.streams[place.stream].underlying);
@@ -76,20 +85,20 @@ impl Aliasing<'_> {
         }
     }
 
-    /// The smallest distance, `from` or more, at which `second` must follow `first`. One is a load, the other a store.
+    /// The smallest distance, `from` or more, at which `second` must follow `first`. One at least is a store.
     pub fn nearest(&self, first: &Address, second: &Address, from: u32) -> Option<u32> {
         let store_first = first.kind == AccessKind::Store;
         let (store, load) = if store_first { (first, second) } else { (second, first) };
         match self.relation(store, load) {
             Relation::Apart => None,
-            Relation::Testable(..) if self.tested && store_first => None,
+            Relation::Testable(..) if self.tested && second.kind == AccessKind::Load => None,
             Relation::SameStream(stored, loaded) => {
                 let (one, other) = if store_first { (stored, loaded) } else { (loaded, stored) };
                 let sizes = (first.size + one.slack, second.size + other.slack);
                 let from = from.max(u32::from(apart_in_one_iteration(first, second)));
                 first_overlap(other.offset - one.offset, self.step(one), sizes, from)
             }
-            _ if store.device || self.options.keep_memory_order => Some(from),
+            _ if self.are_ordered(store, load) => Some(from),
             _ => Some(from.max(u32::from(apart_in_one_iteration(first, second)))),
         }
     }

@@ -18,10 +18,10 @@ pub(super) fn finish(
     workload: &Workload,
     mut summary: Summary,
     mut threshold: u64,
-    build: &dyn Fn(u64) -> Option<Built>,
+    build: &dyn Fn(u64) -> Result<Built, Reason>,
 ) -> Result<Rewrite, Reason> {
     loop {
-        let built = build(threshold).ok_or(Reason::NoGain)?;
+        let built = build(threshold)?;
         let (mut built, mut assignment) = allocate(context, built, summary.pass)?;
         let round = round_path(&built);
         encode(context, (&mut built.function, &mut assignment.registers), &built.layout, (&built.layout, &round));

@@ -20,7 +20,7 @@ use super::{Context, bare_problem, renamed_graph};
 use crate::analysis::Aliasing;
 use crate::ir::Value;
 use crate::machine::{Pressure, bank};
-use crate::options::Pass;
+use crate::options::{Expander, Pass};
 use crate::remark::{Declined, Reason};
 use crate::rewrite::{
     Counted, Cursors, FastPath, OverlapTest, Recipe, Rewrite, Shape, Summary, Template, expand, overlap_tests,
@@ -203,7 +203,7 @@ impl Planner<'_> {
         let aliasing = self.aliasing(template.unroll, tested);
         let graph = renamed_graph(site, function, template.body(), &aliasing, Some(template.more.value));
         let live_out: Vec<Value> = template.live_out().collect();
-        let (first_control, first_update) = (template.body_len, template.first_update());
+        let (first_control, first_update) = (template.body_len, template.first_update);
         let frame =
             Frame { function, site, tested: Some(template.more), live_out: &live_out, first_control, first_update };
         let problem = Problem::new(template.body(), &graph, &frame, timings);
@@ -311,9 +311,10 @@ impl Planner<'_> {
                 threshold,
                 promised: self.context.options.min_trips.unwrap_or(0),
                 saves: *saves,
-                replaces: false,
+                ..Shape::default()
             };
-            Some(expand(FastPath::open(template.function.clone(), self.recipe, shape, tests)?, template, schedule))
+            let fast = FastPath::open(template.function.clone(), self.recipe, shape, tests).ok_or(Reason::NoGain)?;
+            expand(fast, template, schedule, self.context.options.expander.unwrap_or(Expander::Direct))
         };
         let summary = Summary { unroll, stages, overlap_tests: tests.len(), ..Summary::of(Pass::Pipeline) };
         finish(self.context, self.workload, summary, draft.break_even, &build)

@@ -56,8 +56,8 @@ pub(super) fn plan(context: Context, recipe: &Recipe, workload: &Workload) -> Re
         let attempt = |recipe: &Recipe, saves: bool| {
             let build = |threshold: u64| {
                 let promised = context.options.min_trips.unwrap_or(0);
-                let shape = Shape { unroll: factor, stages: 1, threshold, promised, saves, replaces: false };
-                unroll(FastPath::open(context.function.clone(), recipe, shape, &[])?)
+                let shape = Shape { unroll: factor, stages: 1, threshold, promised, saves, ..Shape::default() };
+                FastPath::open(context.function.clone(), recipe, shape, &[]).and_then(unroll).ok_or(Reason::NoGain)
             };
             finish(context, workload, Summary { unroll: factor, ..Summary::of(Pass::Unroll) }, 0, &build)
         };

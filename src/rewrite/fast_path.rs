@@ -25,7 +25,7 @@ use crate::analysis::Sum;
 use crate::ir::{Block, Condition, Edge, Function, Terminator, Test, Value};
 
 /// The numbers that the guards depend on.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Shape {
     /// Iterations in a round.
     pub unroll: u32,
@@ -39,12 +39,15 @@ pub(crate) struct Shape {
     pub saves: bool,
     /// A round is one iteration and the count is exact, so the original loop is not needed.
     pub replaces: bool,
+    /// The prolog is left early when there are fewer rounds than stages.
+    pub leaves_early: bool,
 }
 
 impl Shape {
     /// Two at least: a narrow counter has its closed form from the second iteration on.
     pub fn fewest_trips(&self) -> u64 {
-        if self.replaces { 1 } else { (u64::from(self.unroll) * u64::from(self.stages)).max(2) }
+        let rounds = if self.leaves_early { 1 } else { self.stages };
+        if self.replaces { 1 } else { (u64::from(self.unroll) * u64::from(rounds)).max(2) }
     }
 }
 
@@ -63,6 +66,8 @@ pub(crate) struct FastPath<'a> {
     pub(super) shelter: Option<Block>,
     /// Restores the registers when a guard fails there.
     bail: Option<Block>,
+    /// The block in which the first round starts.
+    prolog: Block,
     /// Induction variables, and what they will be after the rounds where that is worked out before them.
     pub(super) finals: Vec<(Value, Sum)>,
 }
@@ -72,7 +77,7 @@ pub(super) struct Start {
     pub block: Block,
     pub pointers: Vec<Value>,
     pub carried: Vec<Value>,
-    /// How many times the kernel runs; `None` when that is known to be once.
+    /// How many times the kernel runs; `None` when that is known to be once, or the body has its own test.
     pub counter: Option<Value>,
 }
 
@@ -149,6 +154,7 @@ impl<'a> FastPath<'a> {
             trusts_promise: false,
             shelter: None,
             bail: None,
+            prolog: first,
             finals: Vec::new(),
         };
         fast.guard(tests)?;
@@ -186,7 +192,8 @@ impl<'a> FastPath<'a> {
         let params = &recipe.counted.function.blocks[recipe.counted.the_loop().header].params;
         let carried =
             params.iter().zip(&self.fallback.args).filter(|(it, _)| recipe.is_needed(**it)).map(|it| *it.1).collect();
-        Start { block: self.builder.block, pointers, carried, counter }
+        self.prolog = self.builder.block;
+        Start { block: self.prolog, pointers, carried, counter }
     }
 
     /// Ends `block` by entering the kernel, whose counter is the first argument of the edge.
@@ -266,9 +273,13 @@ impl<'a> FastPath<'a> {
         let starts =
             |block: Block| function.blocks[block].insts.last().is_some_and(|inst| Arc::ptr_eq(&inst.op, &unit.start));
         let at = made.iter().position(|&block| starts(block))?;
-        let start = function.blocks[made[at]].insts.pop()?;
+        // The copy must also lie on the ways that leave the prolog early.
+        let (at, before) = match self.shape.leaves_early {
+            true => (made.iter().position(|&block| block == self.prolog)?, function.blocks[self.prolog].insts.len()),
+            false => (at, function.blocks[made[at]].insts.len() - 1),
+        };
         let copy = function.append(made[at], site.machine.copy(site.word())?, &[occupant], site.word());
-        function.blocks[made[at]].insts.push(start);
+        function.blocks[made[at]].insts[before..].rotate_right(1);
         let renamed = |value: Value| if value == occupant { copy } else { value };
         function.blocks[made[at]].terminator.map_uses(renamed);
         made[at + 1..].iter().for_each(|&block| function.blocks[block].map_uses(renamed));

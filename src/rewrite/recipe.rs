@@ -44,6 +44,25 @@ impl<'a> Counted<'a> {
             .all(|&block| self.stay(block).is_some() || self.function.successors(block).count() == 1)
     }
 
+    /// Whether a counter of `word` bits can run all of the whole iterations, whatever the loop is entered with. One that
+    /// `wraps_freely` takes 0 for the largest count.
+    pub fn covers_every_count(&self, word: u8, wraps_freely: bool) -> bool {
+        let (count, symbolic, the_loop) = (self.count, self.symbolic(), self.the_loop());
+        let leaves = |&&block: &&_| self.function.successors(block).any(|to| !the_loop.contains(to));
+        let has_other_exits = the_loop.blocks.iter().filter(leaves).count() > count.exits.len();
+        if !count.exact || !self.addresses.assumes.is_empty() || count.may_miss_bound() && has_other_exits {
+            return false;
+        }
+        // With a single trip, the last iteration's values are the first's, whose upper bits are as they came.
+        let starts_whole = self.induction.variables.iter().all(|variable| {
+            let extended = symbolic.extended(variable.start.clone(), variable.width, variable.signed);
+            variable.width >= word || extended == variable.start
+        });
+        let is_entered = count.precondition.iter().all(|precondition| symbolic.proves(precondition));
+        let fits = wraps_freely || count.stride > 1 || count.span_never_wraps(symbolic);
+        !count.at_latch || starts_whole && is_entered && fits
+    }
+
     fn insts(&self) -> impl Iterator<Item = ((Block, usize), &'a Inst)> + use<'a> {
         let function = self.function;
         self.the_loop().blocks.iter().flat_map(move |&block| {

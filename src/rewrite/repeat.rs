@@ -17,7 +17,7 @@ use crate::analysis::{Address, Comparison, Sum};
 use crate::ir::{
     Block, Condition, Edge, FlagTest, Function, Inst, Operation, Predicate, Role, Terminator, Test, Type, Value,
 };
-use crate::machine::Machine;
+use crate::machine::{Machine, Target};
 
 /// A use of a cursor: by an access, or by the addition before one that takes no offset.
 #[derive(Clone, Copy, Debug)]
@@ -33,11 +33,17 @@ fn at_offset(machine: &dyn Machine, op: &Operation, offset: i64) -> Option<Arc<O
 }
 
 /// Appends a user of a cursor, aimed `offset` bytes from `pointer`, with an addition first if that is out of range.
-pub(super) fn aim(machine: &dyn Machine, function: &mut Function, block: Block, mut inst: Inst, at: (Value, i64)) {
-    let (mut pointer, offset) = at;
-    match at_offset(machine, &inst.op, offset) {
+pub(super) fn aim(
+    (target, machine): (&dyn Target, Option<&dyn Machine>),
+    function: &mut Function,
+    block: Block,
+    mut inst: Inst,
+    (mut pointer, offset): (Value, i64),
+) {
+    match machine.and_then(|machine| at_offset(machine, &inst.op, offset)) {
         Some(op) => inst.op = op,
-        None => pointer = Builder::new(machine, block).value(function, &Sum::from(pointer).offset(offset)),
+        None if offset == 0 => {}
+        None => pointer = Builder::new(target, block).value(function, &Sum::from(pointer).offset(offset)),
     }
     inst.args.pop();
     inst.args.push(pointer);
@@ -106,7 +112,8 @@ impl<'a> Repeater<'a> {
     fn append(&mut self, function: &mut Function, block: Block, inst: Inst, note: Note) {
         match (note.cursor, self.biases) {
             (Some(CursorUse { cursor, offset }), Some(biases)) => {
-                aim(self.recipe.machine, function, block, inst, (self.pointers[cursor], offset - biases[cursor]));
+                let (machine, at) = (self.recipe.machine, (self.pointers[cursor], offset - biases[cursor]));
+                aim((machine, Some(machine)), function, block, inst, at);
             }
             _ => function.blocks[block].insts.push(inst),
         }

@@ -5,15 +5,39 @@ use super::repeat::{CursorUse, Note, Repeater, count_down};
 use crate::analysis::{Address, Body};
 use crate::ir::{Condition, Function, Inst, Value};
 
+/// A pointer that accesses read at whatever value it has, with an offset to make up the difference.
+#[derive(Clone, Copy)]
+pub(super) struct Cursor {
+    /// In bytes for a round.
+    pub step: i64,
+    /// The index of the body's parameter that it is. Without one, loop control advances it.
+    pub param: Option<usize>,
+}
+
+/// A result of the body that is a cursor's pointer, `offset` bytes on from the start of the round.
+#[derive(Clone, Copy)]
+pub(super) struct Update {
+    pub node: usize,
+    pub result: usize,
+    pub cursor: usize,
+    pub offset: i64,
+}
+
+#[derive(Clone)]
 pub(crate) struct Template {
     /// The original function, with the template's values added.
     pub function: Function,
     pub unroll: u32,
     /// The copies of the body, all of one length, and then the control: the counter's and the cursors' updates.
+    /// There is no control where the body has its own test.
     pub insts: Vec<Inst>,
     pub body_len: usize,
     pub addresses: Vec<Option<Address>>,
-    pub(super) cursors: Vec<Option<CursorUse>>,
+    /// The first node of the control that advances a cursor.
+    pub first_update: usize,
+    pub(super) cursors: Vec<Cursor>,
+    pub(super) uses: Vec<Option<CursorUse>>,
+    pub(super) updates: Vec<Update>,
     /// Parameters and their next values: those of the body, then the counter, then the cursors.
     pub carried: Vec<(Value, Value)>,
     pub(super) body_params: usize,
@@ -41,6 +65,7 @@ impl Template {
         let counter = function.add_value(recipe.site.word());
         let (left, more) = count_down(recipe, &mut function, block, counter);
         carried.push((counter, left));
+        let first_update = function.blocks[block].insts.len();
         for (&pointer, stream) in pointers.iter().zip(&recipe.cursors) {
             let update = recipe.machine.add_offset(stream.step * i64::from(unroll))?;
             carried.push((pointer, function.append(block, update, &[pointer], recipe.site.word())));
@@ -53,7 +78,14 @@ impl Template {
             insts,
             body_len,
             addresses: repeater.notes.iter().map(|note| note.address).collect(),
-            cursors: repeater.notes.iter().map(|note| note.cursor).collect(),
+            first_update,
+            cursors: recipe
+                .cursors
+                .iter()
+                .map(|it| Cursor { step: it.step * i64::from(unroll), param: None })
+                .collect(),
+            uses: repeater.notes.iter().map(|note| note.cursor).collect(),
+            updates: Vec::new(),
             carried,
             body_params: params.len(),
             more,
@@ -74,9 +106,9 @@ impl Template {
         }
     }
 
-    /// The first node that advances a cursor.
-    pub fn first_update(&self) -> usize {
-        self.insts.len() - (self.carried.len() - self.body_params - 1)
+    /// The counter of rounds and its next value, where the control has one.
+    pub(super) fn counter(&self) -> Option<(Value, Value)> {
+        self.carried.get(self.body_params).copied()
     }
 
     /// The values that the code after the loop reads.

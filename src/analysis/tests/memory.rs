@@ -90,7 +90,7 @@ fn register_dependences_have_their_kinds() {
     assert_eq!(of_kind(&text, &[], Kind::Anti), []);
     assert_eq!(of_kind(&text, &[6, 7], Kind::Anti), [(1, 2, 0)]);
     assert_eq!(of_kind(&text, &[6, 7], Kind::Output), [(0, 2, 0), (2, 0, 1)]);
-    assert_eq!(of_kind(&text.replace("\"c\"()", "\"c\"(v6 tied 0)"), &[], Kind::Anti), [(1, 2, 0)]);
+    assert_eq!(of_kind(&text.replace("\"c\"()", "\"c\"(v6 tied 0)"), &[], Kind::Tie), [(1, 2, 0)]);
 }
 
 #[test]

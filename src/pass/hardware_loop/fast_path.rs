@@ -32,9 +32,10 @@ pub(in crate::pass) fn plan(
     let attempt = |saves: bool| {
         let build = |threshold: u64| {
             let promised = context.options.min_trips.unwrap_or(0);
-            let replaces = covers_every_count(counted, context.site.machine.word());
-            let shape = Shape { unroll: 1, stages: 1, threshold, promised, saves, replaces };
-            unroll(FastPath::open(context.function.clone(), &recipe, shape, &[])?).filter(|built| built.round.is_some())
+            let replaces = counted.covers_every_count(context.site.machine.word(), false);
+            let shape = Shape { unroll: 1, stages: 1, threshold, promised, saves, replaces, leaves_early: false };
+            let built = FastPath::open(context.function.clone(), &recipe, shape, &[]).and_then(unroll);
+            built.filter(|built| built.round.is_some()).ok_or(Reason::NoGain)
         };
         finish(context, workload, Summary::of(Pass::HardwareLoops), 0, &build)
     };
@@ -43,21 +44,4 @@ pub(in crate::pass) fn plan(
         outcome => outcome,
     }
     .map_err(|reason| refusal(workload, reason))
-}
-
-/// Whether the counter can run all of the loop's whole iterations, whatever it is entered with.
-fn covers_every_count(counted: Counted, word: u8) -> bool {
-    let (count, symbolic, the_loop) = (counted.count, counted.symbolic(), counted.the_loop());
-    let leaves = |&&block: &&_| counted.function.successors(block).any(|to| !the_loop.contains(to));
-    let has_other_exits = the_loop.blocks.iter().filter(leaves).count() > count.exits.len();
-    if !count.exact || !counted.addresses.assumes.is_empty() || count.may_miss_bound() && has_other_exits {
-        return false;
-    }
-    // With a single trip, the last iteration's values are the first's, whose upper bits are as they came.
-    let starts_whole = counted.induction.variables.iter().all(|variable| {
-        let extended = symbolic.extended(variable.start.clone(), variable.width, variable.signed);
-        variable.width >= word || extended == variable.start
-    });
-    let is_entered = count.precondition.iter().all(|precondition| symbolic.proves(precondition));
-    !count.at_latch || starts_whole && is_entered && (count.stride > 1 || count.span_never_wraps(symbolic))
 }

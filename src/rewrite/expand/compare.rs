@@ -1,0 +1,78 @@
+//! Compares the kernels of two expansions of one schedule.
+//!
+//! Their parameters need not match. Both are run on symbols, from the start of the prolog and until every parameter's
+//! first value has had the time to reach its readers. Each pass must make the same operations on the same values.
+
+use rustc_hash::FxHashMap;
+
+use super::Expansion;
+use crate::ir::{Block, Function, Origin, Type, Value};
+
+#[derive(PartialEq, Eq, Hash)]
+enum Symbol<'a> {
+    /// Both functions are copies of one, so what was there before the prolog has the same name in them.
+    Before(Value),
+    Constant(Type, u64),
+    Operation(Option<Origin>, &'a str, Vec<usize>),
+    Result(usize, usize),
+}
+
+/// Equal symbols have equal numbers.
+type Numbers<'a> = FxHashMap<Symbol<'a>, usize>;
+
+struct Run<'a> {
+    function: &'a Function,
+    values: FxHashMap<Value, usize>,
+}
+
+pub(super) fn difference(both: [(&Function, &Expansion); 2]) -> Option<String> {
+    let [Some(one), Some(other)] = both.map(|(_, expansion)| expansion.entering.as_ref()) else {
+        return both.iter().any(|(_, expansion)| expansion.entering.is_some()).then(|| "only one has a kernel".into());
+    };
+    let (passes, mut numbers) = (one.args.len().max(other.args.len()) + 1, Numbers::default());
+    let [one, other] = [(both[0], one), (both[1], other)].map(|((function, expansion), entering)| {
+        let (mut run, mut edge) = (Run { function, values: FxHashMap::default() }, entering);
+        expansion.prolog.iter().for_each(|&block| _ = run.block(block, &mut numbers));
+        let pass = |_| {
+            let (kernel, args) = (&function.blocks[edge.to], run.read(&edge.args, &mut numbers));
+            run.values.extend(kernel.params.iter().copied().zip(args));
+            let operations = run.block(edge.to, &mut numbers);
+            edge = &kernel.terminator.edges()[0];
+            [operations, run.read(kernel.terminator.operands(), &mut numbers)].concat()
+        };
+        (0..passes).map(pass).collect::<Vec<_>>()
+    });
+    let (pass, (one, other)) = one.iter().zip(&other).enumerate().find(|(_, (one, other))| one != other)?;
+    let same = one.iter().zip(other).take_while(|(one, other)| one == other).count();
+    Some(format!("instruction {} of the kernel is not the same in pass {}", same + 1, pass + 1))
+}
+
+fn number<'a>(numbers: &mut Numbers<'a>, symbol: Symbol<'a>) -> usize {
+    let next = numbers.len();
+    *numbers.entry(symbol).or_insert(next)
+}
+
+impl<'a> Run<'a> {
+    fn read(&self, values: &[Value], numbers: &mut Numbers<'a>) -> Vec<usize> {
+        let read = |&value: &Value| {
+            let constant = self.function.as_constant(value).map(|bits| Symbol::Constant(self.function.ty(value), bits));
+            let outside = || number(numbers, constant.unwrap_or(Symbol::Before(value)));
+            self.values.get(&value).copied().unwrap_or_else(outside)
+        };
+        values.iter().map(read).collect()
+    }
+
+    /// Returns the number of each operation.
+    fn block(&mut self, block: Block, numbers: &mut Numbers<'a>) -> Vec<usize> {
+        let mut operations = Vec::new();
+        for inst in &self.function.blocks[block].insts {
+            let args = self.read(&inst.args, numbers);
+            let operation = number(numbers, Symbol::Operation(inst.origin, &inst.op.spelling, args));
+            for (index, &result) in inst.results.iter().enumerate() {
+                self.values.insert(result, number(numbers, Symbol::Result(operation, index)));
+            }
+            operations.push(operation);
+        }
+        operations
+    }
+}

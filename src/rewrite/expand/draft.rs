@@ -1,0 +1,155 @@
+//! The code that an expander has written so far: copies of instructions, the kernel's frame, and the cursors.
+//!
+//! An access through a cursor waits for no update of its pointer. It reads the latest, and its offset makes up the
+//! difference.
+
+use rustc_hash::FxHashMap;
+
+use super::{Expansion, Pipeline, Pointer};
+use crate::ir::{Block, Condition, Edge, Function, Inst, Terminator, Value, Values};
+use crate::rewrite::clone::ValueMap;
+use crate::rewrite::fast_path::Leaving;
+use crate::rewrite::repeat::{CursorUse, aim};
+
+pub(super) struct Draft<'a> {
+    pub pipeline: Pipeline<'a>,
+    pub function: &'a mut Function,
+    pub last_stage: u32,
+    pub pointers: Vec<Pointer>,
+    pub kernel: Option<Block>,
+    /// What enters each of the kernel's parameters, and what goes round to it.
+    first: Vec<Value>,
+    next: Vec<Value>,
+    /// The copies of loop control.
+    control: ValueMap,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(pipeline: Pipeline<'a>, function: &'a mut Function) -> Self {
+        let Pipeline { template, start, biases, .. } = pipeline;
+        let pointers = template.cursors.iter().enumerate().map(|(index, cursor)| match cursor.param {
+            Some(param) => Pointer { value: start.carried[param], ahead: 0, step: cursor.step },
+            None => Pointer { value: start.pointers[index], ahead: biases[index], step: cursor.step },
+        });
+        let (pointers, last_stage) = (pointers.collect(), pipeline.schedule.stages() - 1);
+        let (first, next, control) = Default::default();
+        Draft { pipeline, function, last_stage, pointers, kernel: None, first, next, control }
+    }
+
+    /// Whether the kernel may run more than once.
+    pub fn loops(&self) -> bool {
+        self.pipeline.start.counter.is_some() || self.pipeline.template.counter().is_none()
+    }
+
+    /// Appends a copy of an instruction of the body, and returns its results.
+    pub fn copy(&mut self, block: Block, node: usize, round: i64, args: Values) -> Values {
+        let Pipeline { template, target, machine, .. } = self.pipeline;
+        let inst = &template.insts[node];
+        let results: Values = inst.results.iter().map(|&it| self.function.add_value_like(it)).collect();
+        let copy = Inst { op: inst.op.clone(), args, results: results.clone(), origin: inst.origin };
+        match template.uses[node] {
+            Some(CursorUse { cursor, offset }) => {
+                let pointer = self.pointers[cursor];
+                aim((target, machine), self.function, block, copy, (pointer.value, pointer.offset(round) + offset));
+            }
+            None => self.function.blocks[block].insts.push(copy),
+        }
+        for update in template.updates.iter().filter(|update| update.node == node) {
+            let pointer = &mut self.pointers[update.cursor];
+            (pointer.value, pointer.ahead) = (results[update.result], round * pointer.step + update.offset);
+        }
+        results
+    }
+
+    /// Starts the kernel, whose first parameters are the counter and the pointers.
+    pub fn open_kernel(&mut self) -> Block {
+        let kernel = self.function.add_block();
+        self.kernel = Some(kernel);
+        if let Some(((param, _), first)) = self.pipeline.template.counter().zip(self.pipeline.start.counter) {
+            self.control.set(param, self.function.add_param(kernel, self.function.ty(param)));
+            self.first.push(first);
+        }
+        for pointer in &mut self.pointers {
+            self.first.push(pointer.value);
+            pointer.value = self.function.add_param(kernel, self.function.ty(pointer.value));
+        }
+        kernel
+    }
+
+    /// Appends an instruction of loop control to the kernel.
+    pub fn control(&mut self, kernel: Block, node: usize) {
+        let template = self.pipeline.template;
+        let pointer = node.checked_sub(template.first_update).map(|cursor| &mut self.pointers[cursor]);
+        pointer.iter().for_each(|pointer| self.control.set(template.insts[node].args[0], pointer.value));
+        let copy = self.control.copy(self.function, &template.insts[node]);
+        if let Some(pointer) = pointer {
+            (pointer.value, pointer.ahead) = (copy.results[0], pointer.ahead + pointer.step);
+        }
+        self.function.blocks[kernel].insts.push(copy);
+    }
+
+    /// Ends the kernel's instructions. `tested` is the copy of the template's test, where that is of the body.
+    /// Returns the block after the kernel.
+    pub fn close_kernel(&mut self, kernel: Block, tested: Value) -> Block {
+        let (template, after) = (self.pipeline.template, self.function.add_block());
+        self.next.extend(template.counter().map(|(_, left)| self.control.get(left)));
+        self.next.extend(self.pointers.iter().map(|pointer| pointer.value));
+        let value = if template.counter().is_some() { self.control.get(template.more.value) } else { tested };
+        let more = Condition { value, ..template.more };
+        self.function.blocks[kernel].terminator = Terminator::Branch(more, [kernel, after].map(Edge::bare));
+        after
+    }
+
+    /// Gives the next of the kernel's own parameters its two values.
+    pub fn carry(&mut self, first: Value, next: Value) {
+        self.first.push(first);
+        self.next.push(next);
+    }
+
+    /// `carried` and `outputs` are the template's, as the last round leaves them.
+    pub fn finish(mut self, prolog: Vec<Block>, end: Block, carried: Vec<Value>, outputs: Vec<Value>) -> Expansion {
+        let merged = self.kernel.map(|kernel| self.merge_params(kernel)).unwrap_or_default();
+        let past_the_end = i64::from(self.last_stage) + 1;
+        let streams = self.pointers.iter().map(|it| Pointer { value: merged.get(it.value), ..*it }.at(past_the_end));
+        let outputs = self.pipeline.template.outputs.iter().zip(outputs);
+        let leaving = Leaving {
+            block: end,
+            streams: streams.collect(),
+            carried: carried.into_iter().map(|value| merged.get(value)).collect(),
+            outputs: outputs.map(|(&(original, _), copy)| (original, merged.get(copy))).collect(),
+            round: self.kernel.map(|kernel| (kernel, kernel)),
+            stubs: Vec::new(),
+        };
+        Expansion { prolog, entering: self.kernel.map(|to| Edge { to, args: self.first }), leaving }
+    }
+
+    /// Drops the parameters that never change or that always equal another, and completes the back edge.
+    fn merge_params(&mut self, kernel: Block) -> ValueMap {
+        let params = std::mem::take(&mut self.function.blocks[kernel].params);
+        let mut rows: Vec<[Value; 3]> =
+            (0..params.len()).map(|at| [params[at], self.first[at], self.next[at]]).collect();
+        let mut stands_for = FxHashMap::<Value, Value>::default();
+        let resolved = |stands_for: &FxHashMap<Value, Value>, value: Value| {
+            std::iter::successors(Some(value), |value| stands_for.get(value).copied()).last().unwrap_or(value)
+        };
+        let mut before = usize::MAX;
+        while std::mem::replace(&mut before, rows.len()) > rows.len() {
+            let mut seen = FxHashMap::default();
+            rows.retain(|&[param, first, next]| {
+                let next = resolved(&stands_for, next);
+                let same =
+                    if next == first || next == param { first } else { *seen.entry((first, next)).or_insert(param) };
+                stands_for.extend((same != param).then_some((param, same)));
+                same == param
+            });
+        }
+        let mut merged = ValueMap::default();
+        stands_for.keys().for_each(|&param| merged.set(param, resolved(&stands_for, param)));
+        let column = |index: usize| rows.iter().map(|row| row[index]).collect();
+        let data = &mut self.function.blocks[kernel];
+        (data.params, self.first, data.terminator.edges_mut()[0].args) = (column(0), column(1), column(2));
+        let blocks = self.function.blocks.values_mut().skip(kernel.as_u32() as usize);
+        blocks.for_each(|data| data.map_uses(|value| merged.get(value)));
+        merged
+    }
+}
