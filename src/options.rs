@@ -196,8 +196,13 @@ pub struct Options {
 }
 
 impl Options {
+    /// Whether schedules are written down or read, which leaves every pass out.
+    pub(crate) fn has_timetables(&self) -> bool {
+        self.annotate_schedule || self.expand_schedule
+    }
+
     pub(crate) fn runs(&self, pass: Pass) -> bool {
         let is_off = pass == Pass::ExpandMlx && self.expand_mlx == ExpandMlx::Never;
-        !is_off && self.passes.as_ref().is_none_or(|passes| passes.contains(&pass))
+        !is_off && !self.has_timetables() && self.passes.as_ref().is_none_or(|passes| passes.contains(&pass))
     }
 }

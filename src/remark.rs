@@ -1,6 +1,10 @@
 //! Why a loop is left alone, and what the user can do about it.
 
+use crate::error::Error;
 use crate::ir::Origin;
+
+/// The name in reports of [`Reason::Bug`].
+pub(crate) const INTERNAL_ERROR: &str = "internal-error";
 
 /// How a loop is unrolled on request, from the least thorough way to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
@@ -25,6 +29,54 @@ pub(crate) struct Declined {
 pub(crate) struct Construct {
     pub name: &'static str,
     pub remedy: &'static str,
+}
+
+/// What is wrong with a schedule that comments give. It is bad input, so the run ends in an error.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Flaw {
+    Unplaced(Origin),
+    /// Its stage is this one or later.
+    TooLate(Origin, u16),
+    /// The cycles do not fit this interval.
+    Interval(u32),
+    /// With a latency, the order is right and the wait too short.
+    Breaks {
+        from: Option<Origin>,
+        to: Option<Origin>,
+        kind: &'static str,
+        distance: u32,
+        latency: Option<i32>,
+    },
+}
+
+impl Flaw {
+    /// What has no line of its own has that of its loop.
+    pub fn error(self, line: &dyn Fn(Origin) -> usize, of_loop: usize) -> Error {
+        let line = |at: Option<Origin>| at.map_or(of_loop, line);
+        let (at, message) = match self {
+            Flaw::Unplaced(at) => {
+                (Some(at), "its loop has a schedule, and this lacks a `Stage-1_Cycle-5` comment".into())
+            }
+            Flaw::TooLate(at, limit) => (Some(at), format!("a schedule has at most {limit} stages")),
+            Flaw::Interval(ii) => (None, format!("the stages and cycles of this loop do not fit an II of {ii}")),
+            Flaw::Breaks { from, to, kind, distance, latency } => {
+                let (first, second) = (line(from), line(to));
+                let why = match latency {
+                    Some(latency) => format!("must issue at least {latency} cycles after"),
+                    None if kind == "control" => "ends stage 0, and must come after".into(),
+                    None => "must come after".into(),
+                };
+                let earlier = match distance {
+                    0 => "the same iteration".into(),
+                    1 => "the iteration before".into(),
+                    _ => format!("{distance} iterations before"),
+                };
+                let edge = format!("the {kind} dependence {first} -> {second} of distance {distance}");
+                (to, format!("the schedule breaks {edge}: line {second} {why} line {first} of {earlier}"))
+            }
+        };
+        Error::new(message).at_line(line(at))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -71,6 +123,10 @@ pub(crate) enum Reason {
     Unjoinable,
     IdBound,
     TooManyExits,
+    Branches,
+    NeedsCount,
+    Unscheduled,
+    Flawed(Flaw),
     /// One of our own checks failed.
     Bug(String),
 }
@@ -232,8 +288,20 @@ impl Reason {
             TooManyExits => {
                 ("too-large", "its copies would have more exits than a phi can list", "unroll it by a smaller factor")
             }
+            Branches => (
+                "branches",
+                "it branches other than to go round, so its iterations cannot be overlapped",
+                "use selects for its branches, and test at the end of the body",
+            ),
+            NeedsCount => (
+                "not-counted",
+                "the direct expander needs its trip count, which is not known on entry",
+                "pass --expander peel",
+            ),
+            Unscheduled => ("unscheduled", "no comment gives it a schedule", "none needed"),
+            Flawed(_) => ("bad-schedule", "its schedule is wrong", "mend the comments"),
             Bug(what) => (
-                "internal-error",
+                INTERNAL_ERROR,
                 &format!("a rewrite failed our own check and was dropped: {what}"),
                 "this is a bug in Loopwright; please report it with this file",
             ),

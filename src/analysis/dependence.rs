@@ -44,6 +44,8 @@ pub(crate) enum Kind {
     Output,
     Memory,
     Barrier,
+    /// An iteration starts after the branch that lets it.
+    Control,
 }
 
 /// `to` comes after `from` of `distance` iterations earlier. With distance 0, `from < to`.

@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use super::Optimized;
 use super::budget::{Offer, Shortage, choose};
+use super::outcome::{assessed, described};
 use crate::analysis::validate;
 use crate::error::Error;
 use crate::format::arm::{Code, File, Patch, Piece, Region, Wanted};
+use crate::ir::Origin;
 use crate::machine::{Cpu, RegisterSet};
 use crate::options::{ExpandMlx, Options, Pass};
 use crate::pass::{self, Assessment, Context, Standing};
@@ -58,11 +60,11 @@ pub(super) fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Err
         return Err(Error::new(format!("this is {} assembly, which {} does not run", file.architecture(), cpu.name())));
     }
     let job = Job { file: &file, cpu, options, reserved: file.registers(&options.reserve)? };
-    let mut choice = job.choose(&mut std::iter::repeat(None));
+    let mut choice = job.choose(&mut std::iter::repeat(None))?;
     if let Some(mut left) = options.expand_limit {
         let splits = choice.regions.iter().map(|(report, _)| report.rewrite.as_ref().map_or(0, |it| it.expanded));
         let limits: Vec<Option<usize>> = splits.map(|own| Some(own.min(left)).inspect(|own| left -= own)).collect();
-        choice = job.choose(&mut limits.into_iter());
+        choice = job.choose(&mut limits.into_iter())?;
     }
 
     let (loops, patches): (Vec<_>, Vec<_>) = choice.regions.into_iter().unzip();
@@ -85,37 +87,39 @@ impl Planned {
 }
 
 impl Job<'_> {
-    fn choose(&self, limits: Limits) -> Choice {
+    fn choose(&self, limits: Limits) -> Result<Choice, Error> {
         let (file, options) = (self.file, self.options);
         let splits = options.runs(Pass::ExpandMlx);
         let wanted = Wanted {
             reserved: self.reserved,
-            all_blocks: options.all_blocks,
+            all_blocks: options.all_blocks && !options.has_timetables(),
             splittable_blocks: splits,
             single_splits: splits && options.expand_mlx == ExpandMlx::All,
         };
         let functions = (0..file.functions().count()).map(|index| file.regions(index, wanted));
-        let planned: Vec<Planned> = functions.flat_map(|regions| self.plan_function(regions, limits)).collect();
+        let planned: Vec<Planned> =
+            functions.flat_map(|regions| self.plan_function(regions, limits)).collect::<Result<_, _>>()?;
         let offers: Vec<Vec<Offer>> = planned.iter().map(Planned::weighted_offers).collect();
 
         let (before, mut reach) = (file.code_bytes(), file.reach());
         let allowed = |factor: f64| ((factor - 1.0) * before as f64) as i64;
         let growth = if file.has_thumb() { DEFAULT_THUMB_GROWTH } else { DEFAULT_GROWTH };
-        let allowance = options.max_growth.map_or(allowed(growth).max(LEAST_ALLOWANCE), allowed);
+        let by_default = if options.expand_schedule { i64::MAX / 2 } else { allowed(growth).max(LEAST_ALLOWANCE) };
+        let allowance = options.max_growth.map_or(by_default, allowed);
         let chosen = choose(&offers, allowance, |region, earlier, offer, allowance| {
             let offers = planned[region].offers.as_ref().ok()?;
             reach.grow(earlier.map(|earlier| &offers[earlier].1), &offers[offer].1, allowance)
         });
         let regions = planned.into_iter().zip(chosen).map(|(it, chosen)| self.settle(it, chosen)).collect();
-        Choice { regions, repairs: reach.repairs }
+        Ok(Choice { regions, repairs: reach.repairs })
     }
 
     fn with_context<T>(&self, piece: &Piece, standing: Standing, run: impl FnOnce(Context) -> T) -> T {
         let (timings, options) = (self.cpu.timings(), self.options);
-        run(Context { function: &piece.function, site: &piece.site(), timings, options, standing })
+        run(Context { function: &piece.function, site: &piece.site(), timings, options, standing, timetable: None })
     }
 
-    fn plan_function(&self, regions: Vec<Region>, limits: Limits) -> Vec<Planned> {
+    fn plan_function(&self, regions: Vec<Region>, limits: Limits) -> Vec<Result<Planned, Error>> {
         let elements =
             |region: &Region| if let Code::Whole(piece) = &region.code { pass::elements(&piece.function) } else { 0 };
         let elements: Vec<u64> = regions.iter().map(elements).collect();
@@ -130,12 +134,16 @@ impl Job<'_> {
         planned.collect()
     }
 
-    fn plan(&self, region: Region, standing: Standing) -> Planned {
+    fn plan(&self, region: Region, standing: Standing) -> Result<Planned, Error> {
         let wanted = &self.options.functions;
         let is_wanted = wanted.is_empty() || wanted.iter().any(|name| name == region.function);
         let (assessment, mut offers) = match region.code {
             _ if !is_wanted => (None, Err(Reason::NotAsked.into())),
             Code::Untouchable(declined) => (None, Err(declined)),
+            Code::Stretches(_, why) if self.options.has_timetables() => (None, Err(why)),
+            Code::Whole(piece) if self.options.has_timetables() => {
+                self.plan_timetable(&piece, region.start, standing)?
+            }
             Code::Stretches(pieces, why) => (None, self.plan_stretches(&pieces, standing, why)),
             Code::Whole(piece) => {
                 let plan = self.with_context(&piece, standing, pass::plan_loop);
@@ -159,7 +167,31 @@ impl Job<'_> {
             instructions: region.instructions,
             ..assessed(assessment)
         };
-        Planned { report, weight: if standing.minor { BESIDE_WIDER } else { 1.0 }, offers }
+        Ok(Planned { report, weight: if standing.minor { BESIDE_WIDER } else { 1.0 }, offers })
+    }
+
+    /// A timetable is written down only if its expansion could be written too.
+    fn plan_timetable(
+        &self,
+        piece: &Piece,
+        start: Origin,
+        standing: Standing,
+    ) -> Result<(Option<Assessment>, Offers), Error> {
+        let (file, expands) = (self.file, self.options.expand_schedule);
+        let timetable = if expands { file.timetable(piece)? } else { None };
+        if expands && timetable.is_none() {
+            return Ok((None, Err(Reason::Unscheduled.into())));
+        }
+        let plan = |context: Context| pass::plan_loop(Context { timetable: timetable.as_ref(), ..context });
+        let plan = self.with_context(piece, standing, plan);
+        if let Err(Declined { reason: Reason::Flawed(flaw), .. }) = plan.rewrites {
+            return Err(flaw.error(&|at| file.line(at), file.line(start)));
+        }
+        let mut offers = plan.rewrites.and_then(|rewrites| self.patches(piece, rewrites));
+        for (summary, patch) in offers.iter_mut().flatten() {
+            summary.timetable.iter().for_each(|timetable| *patch = file.annotated(piece, start, timetable));
+        }
+        Ok((plan.assessment, offers))
     }
 
     fn patches(&self, piece: &Piece, rewrites: Vec<Rewrite>) -> Offers {
@@ -221,7 +253,10 @@ impl Job<'_> {
         match outcome {
             Ok((summary, patch)) => {
                 report.cycles_after = report.cycles_before.map(|_| summary.cycles);
-                report.rewrite = Some(self.described(&summary, &patch));
+                report.rewrite = Some(RewriteReport {
+                    saved_registers: patch.saved_registers.clone(),
+                    ..described(&summary, patch.added_bytes, self.options)
+                });
                 (report, Some(patch))
             }
             Err(Declined { reason, at }) => {
@@ -230,44 +265,14 @@ impl Job<'_> {
             }
         }
     }
-
-    fn described(&self, summary: &Summary, patch: &Patch) -> RewriteReport {
-        let no_alias = self.options.assume_no_alias && summary.pass != Pass::Unroll;
-        let promises = [("assume-no-alias", no_alias), ("min-trips", summary.uses_min_trips)];
-        RewriteReport {
-            pass: summary.pass,
-            unroll: summary.unroll.into(),
-            scheme: None,
-            stages: summary.stages,
-            ii: summary.ii,
-            break_even: summary.break_even,
-            overlap_tests: summary.overlap_tests,
-            hardware_loop: summary.in_hardware,
-            expanded: summary.expanded,
-            saved_registers: patch.saved_registers.clone(),
-            added_bytes: patch.added_bytes,
-            promises: promises.into_iter().filter(|(_, relied_on)| *relied_on).map(|(name, _)| name).collect(),
-        }
-    }
 }
 
 /// Keeps the offers that split the most.
 fn with_last_resort(offers: Offers, singly: Offers, assessment: Option<&Assessment>) -> Offers {
     let Ok(mut singly) = singly else { return offers };
-    singly[0].0 = Summary { gain: f64::MIN_POSITIVE, cycles: assessment.map_or(0.0, |it| it.cycles), ..singly[0].0 };
+    singly[0].0 =
+        Summary { gain: f64::MIN_POSITIVE, cycles: assessment.map_or(0.0, |it| it.cycles), ..singly[0].0.clone() };
     let most = singly[0].0.expanded;
     singly.extend(offers.into_iter().flatten().filter(|(summary, _)| summary.expanded >= most));
     Ok(singly)
-}
-
-fn assessed(assessment: Option<Assessment>) -> LoopReport {
-    let Some(Assessment { cycles, bound, trip_count, .. }) = assessment else { return LoopReport::default() };
-    let bound = crate::report::BoundReport { cycles: bound.cycles, set_by: bound.set_by };
-    LoopReport {
-        understood: true,
-        trip_count,
-        cycles_before: Some(cycles),
-        bound: Some(bound),
-        ..LoopReport::default()
-    }
 }

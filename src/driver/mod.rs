@@ -3,13 +3,14 @@
 mod assembly;
 mod budget;
 mod llvm;
+mod outcome;
 mod spirv;
 #[cfg(test)]
 mod tests;
 
 use crate::error::Error;
 use crate::format::spirv::Module;
-use crate::options::{Format, Options};
+use crate::options::{Expander, Format, Options};
 use crate::report::Report;
 
 /// The result of [`optimize`].
@@ -37,6 +38,16 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Error> {
         return Err(Error::new("--annotate-schedule and --expand-schedule exclude each other"));
     }
     options.hardware_loops.iter().try_for_each(|it| it.check())?;
+    let optimized = by_format(input, options)?;
+    match optimized.report.first_bug().filter(|_| options.expander == Some(Expander::Both)) {
+        Some((line, what)) => {
+            Err(Error::new(format!("{what}; this is a bug in Loopwright, please report it")).at_line(line))
+        }
+        None => Ok(optimized),
+    }
+}
+
+fn by_format(input: &[u8], options: &Options) -> Result<Optimized, Error> {
     let detected = || match input {
         _ if Module::has_magic_number(input) => Format::Spirv,
         _ if llvm::is_its_input(input) => Format::Llvm,
@@ -47,7 +58,7 @@ pub fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Error> {
         _ if options.hardware_loops.is_some() => {
             Err(Error::new("--hardware-loops is for LLVM IR; in assembly the CPU model decides"))
         }
-        Format::Spirv if options.annotate_schedule || options.expand_schedule => {
+        Format::Spirv if options.has_timetables() => {
             Err(Error::new("--annotate-schedule and --expand-schedule are for assembly and LLVM IR"))
         }
         Format::Spirv => spirv::optimize(input, options),

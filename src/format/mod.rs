@@ -2,3 +2,4 @@
 
 pub(crate) mod arm;
 pub(crate) mod spirv;
+mod timetable;

@@ -10,7 +10,8 @@ use crate::error::Error;
 /// The newest version of the CPU file format.
 const VERSION: u32 = 1;
 
-const ARCHITECTURES: [&str; 2] = ["aarch32", "aarch64"];
+/// A file that names none is for the first two.
+const ARCHITECTURES: [&str; 3] = ["aarch32", "aarch64", "llvm"];
 
 const EMBEDDED: &[(&str, &str)] = &[
     ("cortex-a7", include_str!("../../cpus/cortex-a7.toml")),
@@ -24,6 +25,7 @@ const EMBEDDED: &[(&str, &str)] = &[
     ("cortex-m55", include_str!("../../cpus/cortex-m55.toml")),
     ("cortex-m85", include_str!("../../cpus/cortex-m85.toml")),
     ("swift", include_str!("../../cpus/swift.toml")),
+    ("vliw", include_str!("../../cpus/vliw.toml")),
     ("generic", include_str!("../../cpus/generic.toml")),
 ];
 
@@ -37,6 +39,7 @@ struct CpuFile {
     #[serde(default)]
     errata: Vec<Erratum>,
     architectures: Option<Vec<String>>,
+    interlocks: Option<bool>,
     timing: TimingTable,
     cross_check: Option<TimingTable>,
 }
@@ -57,6 +60,7 @@ pub struct Cpu {
     description: String,
     errata: Vec<Erratum>,
     architectures: Vec<String>,
+    interlocks: bool,
     timings: Vec<Timing>,
 }
 
@@ -99,19 +103,28 @@ impl Cpu {
         if file.version != VERSION {
             return Err(Error::new(format!("this release reads CPU files of version {VERSION}, not {}", file.version)));
         }
-        let architectures = file.architectures.unwrap_or_else(|| ARCHITECTURES.map(String::from).into());
+        let architectures =
+            file.architectures.unwrap_or_else(|| ARCHITECTURES[..2].iter().map(|&it| it.into()).collect());
         if architectures.is_empty() || !architectures.iter().all(|name| ARCHITECTURES.contains(&name.as_str())) {
-            return Err(Error::new(format!(
-                "`architectures` must list one or both of {}",
-                ARCHITECTURES.join(" and ")
-            )));
+            return Err(Error::new(format!("`architectures` must list one or more of {}", ARCHITECTURES.join(", "))));
+        }
+        let interlocks = file.interlocks.unwrap_or(true);
+        if !interlocks && architectures != ["llvm"] {
+            return Err(Error::new("`interlocks = false` needs `architectures = [\"llvm\"]`: assembly gets no no-ops"));
         }
         let timings = std::iter::once(file.timing).chain(file.cross_check).map(Timing::new);
         let mut timings: Vec<Timing> = timings.collect::<Result<_, _>>().map_err(Error::new)?;
         if file.errata.contains(&Erratum::MultiplyAfterAccess) {
             timings.iter_mut().for_each(|timing| timing.padded = &["int.mul.x", "int.mul.long"]);
         }
-        Ok(Cpu { name: file.name, description: file.description, errata: file.errata, architectures, timings })
+        Ok(Cpu {
+            name: file.name,
+            description: file.description,
+            errata: file.errata,
+            architectures,
+            interlocks,
+            timings,
+        })
     }
 
     /// The model's name.
@@ -134,9 +147,14 @@ impl Cpu {
         &self.timings
     }
 
-    /// Whether the core runs code for `"aarch32"` or `"aarch64"`.
+    /// Whether the model is made for `"aarch32"`, `"aarch64"` or `"llvm"`.
     pub(crate) fn runs(&self, architecture: &str) -> bool {
         self.architectures.iter().any(|own| own == architecture)
+    }
+
+    /// Whether an instruction waits for its operands by itself.
+    pub(crate) fn has_interlocks(&self) -> bool {
+        self.interlocks
     }
 
     pub(crate) fn has(&self, erratum: Erratum) -> bool {

@@ -21,6 +21,18 @@ const LOOP_BRANCH: &str = "branch.loop";
 /// The classes whose names go on with the number of words moved.
 const MULTIPLES: [&str; 4] = ["load.multiple", "load.fp.multiple", "store.multiple", "store.fp.multiple"];
 
+/// The class that times LLVM's opcodes in a model that has no row for them.
+const KIN: [(&[&str], &str); 8] = [
+    (&["add", "sub", "and", "or", "xor", "icmp", "select", "getelementptr"], "int.alu"),
+    (&["shl", "lshr", "ashr", "zext", "sext", "trunc"], "int.shift"),
+    (&["mul"], "int.mul.w"),
+    (&["udiv", "sdiv", "urem", "srem"], "int.div.w"),
+    (&["fadd", "fsub", "fcmp", "sitofp", "uitofp", "fptosi", "fptoui", "fpext", "fptrunc"], "fp.add.s"),
+    (&["fmul"], "fp.mul.s"),
+    (&["fdiv", "frem"], "fp.div.s"),
+    (&["br"], "branch"),
+];
+
 #[derive(Clone, Debug)]
 pub(crate) struct Unit {
     pub name: String,
@@ -130,7 +142,8 @@ impl Timing {
             if let Some(&index) = self.by_name.get(name) {
                 return &self.classes[usize::from(index)];
             }
-            name = name.rsplit_once('.').map_or(DEFAULT, |(prefix, _)| prefix);
+            let kin = || KIN.iter().find(|(opcodes, _)| opcodes.contains(&name)).map(|(_, class)| *class);
+            name = name.rsplit_once('.').map(|(prefix, _)| prefix).or_else(kin).unwrap_or(DEFAULT);
         }
     }
 

@@ -12,6 +12,42 @@ use crate::remark::Reason;
 use crate::rewrite::{Built, Placement, Rewrite, Summary};
 use crate::schedule::{Views, Walk};
 
+/// A fast path with its registers and its price.
+pub(super) struct Ready {
+    pub built: Built,
+    assignment: Assignment,
+    /// The longest way round the kernel; empty if it does not loop.
+    pub round: Vec<Block>,
+    pub cost: Cost,
+}
+
+pub(super) fn ready(context: Context, built: Built, pass: Pass) -> Result<Ready, Reason> {
+    let (mut built, mut assignment) = allocate(context, built, pass)?;
+    let round = round_path(&built);
+    encode(context, (&mut built.function, &mut assignment.registers), &built.layout, (&built.layout, &round));
+    let cost = price(context, &built, &assignment, &round);
+    Ok(Ready { built, assignment, round, cost })
+}
+
+impl Ready {
+    pub fn ii(&self) -> Option<u32> {
+        self.built.round.map(|_| (self.cost.round[0].ceil() as u32).max(1))
+    }
+
+    /// Shorter calls than `threshold` take the original loop.
+    pub fn into_rewrite(self, mut summary: Summary, threshold: u64) -> Rewrite {
+        summary.ii = self.ii().filter(|_| summary.pass == Pass::Pipeline);
+        let Ready { built, assignment, cost, .. } = self;
+        summary.cycles = cost.round[0] / cost.unroll as f64;
+        summary.break_even = Some(threshold.max(built.shape.fewest_trips())).filter(|_| !built.shape.replaces);
+        summary.in_hardware =
+            built.round.is_some_and(|(_, latch)| built.function.blocks[latch].terminator.counts_down());
+        summary.uses_min_trips = built.trusts_promise;
+        let placement = Placement::Before { layout: built.layout, sheltered: built.sheltered };
+        Rewrite { function: built.function, assignment, placement, summary }
+    }
+}
+
 /// `build` makes the fast path with a given threshold, which is raised to where the path starts to pay.
 pub(super) fn finish(
     context: Context,
@@ -21,27 +57,15 @@ pub(super) fn finish(
     build: &dyn Fn(u64) -> Result<Built, Reason>,
 ) -> Result<Rewrite, Reason> {
     loop {
-        let built = build(threshold)?;
-        let (mut built, mut assignment) = allocate(context, built, summary.pass)?;
-        let round = round_path(&built);
-        encode(context, (&mut built.function, &mut assignment.registers), &built.layout, (&built.layout, &round));
-        let cost = price(context, &built, &assignment, &round);
-        summary.gain =
-            if summary.pass == Pass::HardwareLoops { workload.any_gain(&cost) } else { workload.gain(&cost) }
-                .ok_or(Reason::NoGain)?;
-        let break_even = workload.break_even(&cost).ok_or(Reason::NoGain)?;
-        if built.count_guard.is_some() && break_even > threshold.max(built.shape.fewest_trips()) {
-            threshold = break_even;
-            continue;
+        let ready = ready(context, build(threshold)?, summary.pass)?;
+        let Ready { built, cost, .. } = &ready;
+        summary.gain = if summary.pass == Pass::HardwareLoops { workload.any_gain(cost) } else { workload.gain(cost) }
+            .ok_or(Reason::NoGain)?;
+        let break_even = workload.break_even(cost).ok_or(Reason::NoGain)?;
+        if built.count_guard.is_none() || break_even <= threshold.max(built.shape.fewest_trips()) {
+            return Ok(ready.into_rewrite(summary, threshold.max(break_even)));
         }
-        summary.cycles = cost.round[0] / cost.unroll as f64;
-        summary.ii = built.round.filter(|_| summary.pass == Pass::Pipeline).map(|_| cost.round[0].ceil() as u32);
-        summary.break_even = Some(threshold.max(break_even)).filter(|_| !built.shape.replaces);
-        summary.in_hardware =
-            built.round.is_some_and(|(_, latch)| built.function.blocks[latch].terminator.counts_down());
-        summary.uses_min_trips = built.trusts_promise;
-        let placement = Placement::Before { layout: built.layout, sheltered: built.sheltered };
-        return Ok(Rewrite { function: built.function, assignment, placement, summary });
+        threshold = break_even;
     }
 }
 
@@ -78,7 +102,6 @@ fn reordered(context: Context, built: &Built, pass: Pass) -> Option<Built> {
     result
 }
 
-/// The longest way round the kernel; empty if it does not loop.
 fn round_path(built: &Built) -> Vec<Block> {
     let kernel = built
         .round

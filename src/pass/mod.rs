@@ -7,6 +7,7 @@ mod hardware_loop;
 mod pipeline;
 mod requested;
 mod schedule;
+mod timetable;
 mod triage;
 mod unroll;
 mod workload;
@@ -19,10 +20,11 @@ use crate::machine::{Site, Timing, bank};
 use crate::options::{ExpandMlx, Options, Pass};
 use crate::remark::{Declined, Reason};
 use crate::rewrite::{Counted, Cursors, Recipe, Rewrite, Template, trace_iteration};
-use crate::schedule::{Bound, Frame, Problem, Views, bound};
+use crate::schedule::{Bound, Frame, Problem, Timetable, Views, bound};
 use expand_mlx::Split;
 pub(crate) use hardware_loop::{Verdict, convert_loops};
 pub(crate) use requested::{Budget, Outcome, Unrolled, unroll_as_requested};
+pub(crate) use timetable::{Pipelined, plan_under_own_test};
 use workload::Workload;
 
 /// A loop this close to its bound has nothing left to give.
@@ -38,6 +40,8 @@ pub(crate) struct Context<'a> {
     pub timings: &'a [Timing],
     pub options: &'a Options,
     pub standing: Standing,
+    /// The schedule that comments give the loop.
+    pub timetable: Option<&'a Timetable>,
 }
 
 /// Where some code stands in its file.
@@ -113,6 +117,12 @@ fn plan_as_it_is(context: Context, original: Option<Views<f64>>) -> Plan {
     });
     if let Some(declined) = triage::untouchable(function, &induction, &unguarded, count.is_some()) {
         return Plan { assessment, rewrites: Err(declined) };
+    }
+
+    if options.has_timetables() {
+        let counted = barrier.map_or(counted.ok_or(Reason::NotCounted.into()), Err);
+        let rewrite = counted.and_then(|counted| Ok(timetable::counted::plan(context, counted, unit, &workload)?));
+        return Plan { assessment, rewrites: rewrite.map(|rewrite| vec![rewrite]) };
     }
 
     let mut attempts = Vec::new();

@@ -29,7 +29,7 @@ use crate::schedule::{Flat, Found, Frame, Problem, Schedule, Search, bound, modu
 
 /// The most instructions in an unrolled round, and in a loop that is pipelined at all.
 const MAX_ROUND: usize = 200;
-const MAX_BODY: usize = 1000;
+pub(super) const MAX_BODY: usize = 1000;
 const MAX_STAGES: u32 = 4;
 /// Another stage is another copy of the round, so it must lower the score to this share.
 const DEEPER_PAYS: f64 = 0.92;
@@ -98,6 +98,45 @@ pub(super) fn plan(context: Context, recipe: &Recipe, workload: &Workload) -> Re
     best.outcome.map_err(|reason| refusal(workload, reason))
 }
 
+/// How one iteration overlaps with the next ones.
+pub(super) fn modulo_scheduled(context: Context, single: &Template, aliasing: &Aliasing) -> Option<Flat> {
+    let problem = bare_problem(context, &single.function, single.bare_body(), aliasing);
+    modulo_schedule(&problem, bound(&problem, 0).cycles.ceil() as i32)
+}
+
+/// Finds schedules of more and more stages that fit so many registers and iterations, and hands them to `then`.
+pub(super) fn with_schedules<T>(
+    Context { site, timings, .. }: Context,
+    template: &Template,
+    aliasing: &Aliasing,
+    flat: Option<&Flat>,
+    (capacity, trips): (Pressure, u64),
+    then: impl FnOnce(&Search, Vec<Found>) -> T,
+) -> Result<T, Reason> {
+    let function = &template.function;
+    let graph = renamed_graph(site, function, template.body(), aliasing, Some(template.more.value));
+    let live_out: Vec<Value> = template.live_out().collect();
+    let (first_control, first_update) = (template.body_len, template.first_update);
+    let frame = Frame { function, site, tested: Some(template.more), live_out: &live_out, first_control, first_update };
+    let problem = Problem::new(template.body(), &graph, &frame, timings);
+    let search = Search { problem: &problem, capacity };
+
+    let most_stages = (trips / u64::from(template.unroll)).min(MAX_STAGES.into()) as u32;
+    let mut found: Vec<Found> = search.single_stage().into_iter().collect();
+    while let Some(last) = found.last().filter(|last| last.schedule.stages() < most_stages) {
+        match search.deeper(last).filter(|deeper| deeper.score() < last.score() * DEEPER_PAYS) {
+            Some(deeper) => found.push(deeper),
+            None => break,
+        }
+    }
+    let flat = flat.filter(|flat| flat.stages(template.unroll) <= most_stages);
+    found.extend(flat.and_then(|flat| search.following(flat)));
+    if let Some(broken) = found.iter().find_map(|found| found.schedule.broken(&graph, first_update).next()) {
+        return Err(Reason::Bug(format!("a schedule breaks {broken:?}")));
+    }
+    Ok(then(&search, found))
+}
+
 /// What one search came to.
 struct Attempt {
     outcome: Result<Vec<Rewrite>, Reason>,
@@ -152,8 +191,7 @@ impl Planner<'_> {
         if single.body_len > MAX_BODY {
             return Err(Reason::TooLarge { limit: MAX_BODY });
         }
-        let problem = bare_problem(self.context, &single.function, single.bare_body(), &self.aliasing(1, true));
-        self.flat = modulo_schedule(&problem, bound(&problem, 0).cycles.ceil() as i32);
+        self.flat = modulo_scheduled(self.context, &single, &self.aliasing(1, true));
 
         let templates = factors.iter().filter_map(|&it| Template::new(self.recipe, it)).map(Rc::new);
         let affordable_tests = if self.starved { 0 } else { MANY_TESTS };
@@ -198,42 +236,20 @@ impl Planner<'_> {
 
     /// Drafts schedules of one template. Returns the most overlap tests that one needs.
     fn explore(&mut self, template: &Rc<Template>, tested: bool, saves: bool) -> Result<usize, Reason> {
-        let Context { site, timings, .. } = self.context;
-        let (function, site) = (&template.function, if saves { &site.saving() } else { site });
-        let aliasing = self.aliasing(template.unroll, tested);
-        let graph = renamed_graph(site, function, template.body(), &aliasing, Some(template.more.value));
-        let live_out: Vec<Value> = template.live_out().collect();
-        let (first_control, first_update) = (template.body_len, template.first_update);
-        let frame =
-            Frame { function, site, tested: Some(template.more), live_out: &live_out, first_control, first_update };
-        let problem = Problem::new(template.body(), &graph, &frame, timings);
-        let search = Search { problem: &problem, capacity: self.capacity(saves) };
-
-        let most_stages = (self.workload.shortest() / u64::from(template.unroll)).min(MAX_STAGES.into()) as u32;
-        let mut found: Vec<Found> = search.single_stage().into_iter().collect();
-        while let Some(last) = found.last().filter(|last| last.schedule.stages() < most_stages) {
-            match search.deeper(last).filter(|deeper| deeper.score() < last.score() * DEEPER_PAYS) {
-                Some(deeper) => found.push(deeper),
-                None => break,
-            }
-        }
-        let flat = self.flat.as_ref().filter(|flat| tested && flat.stages(template.unroll) <= most_stages);
-        found.extend(flat.and_then(|flat| search.following(flat)));
-
-        if let Some(broken) = found.iter().find_map(|found| found.schedule.broken(&graph, first_update)) {
-            return Err(Reason::Bug(format!("a schedule breaks {broken:?}")));
-        }
-
+        let site = if saves { &self.context.site.saving() } else { self.context.site };
+        let (context, aliasing) = (Context { site, ..self.context }, self.aliasing(template.unroll, tested));
+        let (flat, limits) = (self.flat.as_ref().filter(|_| tested), (self.capacity(saves), self.workload.shortest()));
         let mut most_tests = 0;
-        let draft = |found: &Found| {
-            let tests = if tested { overlap_tests(template, &aliasing, &found.schedule) } else { Vec::new() };
-            most_tests = most_tests.max(tests.len());
-            self.draft(template, &search, found, tests, saves)
-        };
-        let drafts: Vec<Draft> = found.iter().filter_map(draft).collect();
-
-        self.drafts.extend(drafts);
-        self.fitted |= !found.is_empty();
+        let drafts = with_schedules(context, template, &aliasing, flat, limits, |search, found| {
+            let draft = |found: &Found| {
+                let tests = if tested { overlap_tests(template, &aliasing, &found.schedule) } else { Vec::new() };
+                most_tests = most_tests.max(tests.len());
+                self.draft(template, search, found, tests, saves)
+            };
+            found.iter().map(draft).collect::<Vec<_>>()
+        })?;
+        self.fitted |= !drafts.is_empty();
+        self.drafts.extend(drafts.into_iter().flatten());
         Ok(most_tests)
     }
 

@@ -5,7 +5,7 @@ mod terminal;
 use serde::Serialize;
 
 use crate::options::Pass;
-use crate::remark::{Reason, Scheme};
+use crate::remark::{INTERNAL_ERROR, Reason, Scheme};
 
 /// The version of the JSON form.
 const VERSION: u32 = 1;
@@ -63,6 +63,8 @@ pub(crate) struct BoundReport {
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct RewriteReport {
     pub pass: Pass,
+    /// Only its schedule is written down.
+    pub annotated: bool,
     pub unroll: u64,
     pub scheme: Option<Scheme>,
     pub stages: u32,
@@ -81,6 +83,7 @@ impl RewriteReport {
     pub fn unrolled(scheme: Scheme, unroll: u64, added_bytes: i64) -> RewriteReport {
         RewriteReport {
             pass: Pass::Unroll,
+            annotated: false,
             unroll,
             scheme: Some(scheme),
             stages: 1,
@@ -130,6 +133,12 @@ impl Report {
     /// How many loops were rewritten.
     pub fn changed(&self) -> usize {
         self.0.loops.iter().filter(|it| it.depth > 0 && it.rewrite.is_some()).count()
+    }
+
+    /// The first loop on which one of our own checks failed: its line, and what is said of it.
+    pub(crate) fn first_bug(&self) -> Option<(usize, &str)> {
+        let mut remarks = self.0.loops.iter().filter_map(|it| it.remark.as_ref());
+        remarks.find(|remark| remark.reason == INTERNAL_ERROR).map(|remark| (remark.line, &remark.message[..]))
     }
 
     /// The report in its versioned JSON form.

@@ -73,8 +73,10 @@ fn described(rewrite: &RewriteReport) -> String {
             format!("unrolled x{} with a remainder loop", rewrite.unroll)
         }
         Pass::Unroll => format!("unrolled x{}", rewrite.unroll),
+        Pass::Pipeline if rewrite.annotated => format!("annotated, {}", counted(rewrite.stages as usize, "stage")),
         Pass::Pipeline => format!("pipelined x{}, {}", rewrite.unroll, counted(rewrite.stages as usize, "stage")),
     }];
+    parts.extend(rewrite.ii.filter(|_| rewrite.unroll == 1).map(|ii| format!("II {ii}")));
     parts.extend((rewrite.hardware_loop && rewrite.pass != Pass::HardwareLoops).then(|| "hardware loop".into()));
     parts.extend((rewrite.expanded > 0).then(|| format!("{} split", counted(rewrite.expanded, "multiply-accumulate"))));
     parts.extend((rewrite.overlap_tests > 0).then(|| counted(rewrite.overlap_tests, "overlap test")));

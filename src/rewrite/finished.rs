@@ -4,6 +4,7 @@ use crate::ir::{Block, Function};
 use crate::machine::RegisterSet;
 use crate::options::Pass;
 use crate::regalloc::Assignment;
+use crate::schedule::Timetable;
 
 pub(crate) struct Rewrite {
     pub function: Function,
@@ -44,6 +45,8 @@ pub(crate) struct Summary {
     pub expanded: usize,
     /// About the logarithm of the speed-up, guards included, over the trip counts priced.
     pub gain: f64,
+    /// The schedule, where that is to be written down and not expanded.
+    pub timetable: Option<Timetable>,
 }
 
 impl Summary {
@@ -61,6 +64,7 @@ impl Summary {
             in_hardware: false,
             expanded: 0,
             gain: 0.0,
+            timetable: None,
         }
     }
 }

@@ -13,6 +13,11 @@ const PLENTY: usize = 5;
 /// The rounds, the two sides, and a constant to multiply by.
 const FOR_A_RANGE: usize = 4;
 
+/// Two ranges that grow by this many bytes a round must together be shorter than the address space.
+pub(super) fn most_rounds(growth: u64, word: u8) -> u64 {
+    (1 << (word - 1)) / growth.next_power_of_two()
+}
+
 impl FastPath<'_> {
     /// `None` if a guard is known to fail.
     pub(super) fn guard(&mut self, tests: &[OverlapTest]) -> Option<()> {
@@ -99,10 +104,10 @@ impl FastPath<'_> {
         guards
     }
 
-    /// Two ranges that grow by this many bytes a round must together be shorter than a narrow address space.
+    /// No loop that ends comes near the limit in a wide address space.
     fn range_limit(&self, growth: u64, most_trips: u64) -> Option<Comparison> {
         let width = Some(self.recipe.machine.word()).filter(|&word| word < 64 && growth > 0)?;
-        let limit = (1 << (width - 1)) / growth.next_power_of_two();
+        let limit = most_rounds(growth, width);
         let rhs = Sum::constant(limit as i64);
         (most_trips / u64::from(self.shape.unroll) > limit).then(|| Comparison {
             predicate: Predicate::Ule,

@@ -1,5 +1,7 @@
 //! One round of a straight loop as a list of instructions: what a modulo schedule arranges and the expander copies.
 
+use rustc_hash::FxHashMap;
+
 use super::recipe::Recipe;
 use super::repeat::{CursorUse, Note, Repeater, count_down};
 use crate::analysis::{Address, Body};
@@ -23,6 +25,15 @@ pub(super) struct Update {
     pub offset: i64,
 }
 
+/// An access at an invariant base plus a cursor, which takes no offset. Its base makes up the difference instead.
+#[derive(Clone, Copy)]
+pub(super) struct Indexed {
+    /// The positions of the two among its arguments.
+    pub base: usize,
+    pub index: usize,
+    pub scale: i64,
+}
+
 #[derive(Clone)]
 pub(crate) struct Template {
     /// The original function, with the template's values added.
@@ -38,6 +49,8 @@ pub(crate) struct Template {
     pub(super) cursors: Vec<Cursor>,
     pub(super) uses: Vec<Option<CursorUse>>,
     pub(super) updates: Vec<Update>,
+    /// By node, among the uses.
+    pub(super) indexed: FxHashMap<usize, Indexed>,
     /// Parameters and their next values: those of the body, then the counter, then the cursors.
     pub carried: Vec<(Value, Value)>,
     pub(super) body_params: usize,
@@ -86,6 +99,7 @@ impl Template {
                 .collect(),
             uses: repeater.notes.iter().map(|note| note.cursor).collect(),
             updates: Vec::new(),
+            indexed: FxHashMap::default(),
             carried,
             body_params: params.len(),
             more,

@@ -9,12 +9,14 @@ mod problem;
 mod search;
 #[cfg(test)]
 pub(crate) mod tests;
+mod timetable;
 
 pub(crate) use bounds::{Bound, bound};
-pub(crate) use modulo::{Flat, modulo_schedule};
-pub(crate) use price::{Stall, Walk, steady_cycles};
+pub(crate) use modulo::{Flat, modulo_schedule, modulo_schedule_below};
+pub(crate) use price::{Stall, Walk, issue_cycles, steady_cycles};
 pub(crate) use problem::{Frame, Problem, Views};
 pub(crate) use search::{Found, Search, score, weight};
+pub(crate) use timetable::{Placing, Reading, Timetable};
 
 use crate::analysis::{Dependence, DependenceGraph};
 use crate::machine::Cycle;
@@ -34,10 +36,14 @@ pub(crate) struct Schedule {
 }
 
 impl Schedule {
-    /// The first dependence that the schedule breaks. Those from nodes past `first_update` are made up for by offsets.
-    pub fn broken<'g>(&self, graph: &'g DependenceGraph, first_update: usize) -> Option<&'g Dependence> {
+    /// The dependences that the schedule breaks. Those from nodes past `first_update` are made up for by offsets.
+    pub fn broken<'a>(
+        &'a self,
+        graph: &'a DependenceGraph,
+        first_update: usize,
+    ) -> impl Iterator<Item = &'a Dependence> {
         let position = positions(&self.order);
-        graph.edges.iter().filter(|edge| edge.from < first_update).find(|edge| {
+        graph.edges.iter().filter(move |edge| edge.from < first_update).filter(move |edge| {
             (self.stage[edge.from].0, position[edge.from]) >= (self.stage[edge.to].0 + edge.distance, position[edge.to])
         })
     }

@@ -5,13 +5,15 @@
 
 use std::cmp::Reverse;
 
+use super::bound;
 use super::problem::Problem;
 use crate::machine::{Cycle, Timed, Timing};
 
 /// Placements for each node before an initiation interval is given up.
 const BUDGET_PER_NODE: usize = 4;
-/// Initiation intervals tried.
+/// Initiation intervals tried where a list scheduler has the last word, and where none has.
 const ATTEMPTS: usize = 6;
+const PATIENT_ATTEMPTS: usize = 48;
 
 /// When each instruction of an iteration issues, with a new iteration every `ii` cycles.
 pub(crate) struct Flat {
@@ -70,8 +72,21 @@ impl Reservations<'_> {
 
 /// Schedules the body at the smallest initiation interval found from `least` up.
 pub(crate) fn modulo_schedule(problem: &Problem, least: Cycle) -> Option<Flat> {
-    let intervals = std::iter::successors(Some(least.max(1)), |ii| Some(ii + 1 + ii / 16));
-    intervals.take(ATTEMPTS).find_map(|ii| Some(Flat { ii, time: attempt(problem, ii)? }))
+    first_of(problem, intervals(least).take(ATTEMPTS))
+}
+
+/// The same from the bound up, for as long as the interval is below `limit`.
+pub(crate) fn modulo_schedule_below(problem: &Problem, limit: Cycle) -> Option<Flat> {
+    let intervals = intervals(bound(problem, 0).cycles.ceil() as Cycle).take(PATIENT_ATTEMPTS);
+    first_of(problem, intervals.take_while(|&ii| ii < limit))
+}
+
+fn intervals(least: Cycle) -> impl Iterator<Item = Cycle> {
+    std::iter::successors(Some(least.max(1)), |ii| Some(ii + 1 + ii / 16))
+}
+
+fn first_of(problem: &Problem, mut intervals: impl Iterator<Item = Cycle>) -> Option<Flat> {
+    intervals.find_map(|ii| Some(Flat { ii, time: attempt(problem, ii)? }))
 }
 
 fn attempt(problem: &Problem, ii: Cycle) -> Option<Vec<Cycle>> {

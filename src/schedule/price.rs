@@ -29,6 +29,7 @@ pub(crate) struct Walk<'a> {
     values: SecondaryMap<Value, Option<(Cycle, Output)>>,
     /// For each instruction of the last block run.
     pub stalls: Vec<Stall>,
+    issued: Vec<Cycle>,
 }
 
 impl<'a> Walk<'a> {
@@ -40,6 +41,7 @@ impl<'a> Walk<'a> {
             core: Core::new(timing),
             values: SecondaryMap::with_capacity(function.values.len()),
             stalls: Vec::new(),
+            issued: Vec::new(),
         }
     }
 
@@ -61,6 +63,7 @@ impl<'a> Walk<'a> {
     pub fn run(&mut self, block: Block, next: Option<Block>) {
         let data = &self.function.blocks[block];
         self.stalls.clear();
+        self.issued.clear();
         for inst in &data.insts {
             let (timing, timed) = (self.timing, self.timing.timed(&inst.op));
             let ready = (0..)
@@ -68,6 +71,7 @@ impl<'a> Walk<'a> {
                 .map(|(arg, &it)| (self.ready(it, |output| timing.argument_delay(output, &inst.op, timed, arg)), arg));
             let ((ready, latest), now) = (ready.max().unwrap_or_default(), self.core.cycle());
             let issued = self.core.issue(timed, ready);
+            self.issued.push(issued);
             self.stalls.push(match issued {
                 _ if issued == ready && ready > now => Stall::Argument(latest),
                 _ if issued > now + Cycle::from(timing.issue_width > 1) => Stall::Structure,
@@ -116,4 +120,17 @@ pub(crate) fn steady_cycles(function: &Function, timing: &Timing, layout: &[Bloc
     };
     let start = trips(WARM_UP);
     f64::from(trips(TIMED) - start) / TIMED as f64
+}
+
+/// When each instruction of a block on `path` issues once the pipeline is full, counted from the first.
+pub(crate) fn issue_cycles(
+    function: &Function,
+    timing: &Timing,
+    layout: &[Block],
+    (path, block): (&[Block], Block),
+) -> Vec<Cycle> {
+    let mut walk = Walk::new(function, timing, layout);
+    (0..WARM_UP).for_each(|_| walk.run_path(path, path.first().copied()));
+    walk.run_path(path.split_inclusive(|&it| it == block).next().unwrap_or_default(), None);
+    walk.issued.iter().map(|cycle| cycle - walk.issued[0]).collect()
 }

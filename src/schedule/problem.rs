@@ -3,9 +3,10 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::Schedule;
 use crate::analysis::{Body, DependenceGraph, Kind, Source};
 use crate::ir::{Condition, Function, Role, Type, Value};
-use crate::machine::{Core, Cycle, Pressure, Site, Timed, Timing, bank};
+use crate::machine::{Core, Cycle, Output, Pressure, Site, Timed, Timing, bank};
 
 /// One figure for each timing of a CPU.
 pub(crate) type Views<T> = SmallVec<[T; 2]>;
@@ -60,6 +61,10 @@ impl<'t> View<'t> {
         let waits = vec![SmallVec::new(); timed.len() + 1];
         View { timing, timed, waits, branch: tested.map(|it| timing.branch(Some(it.test))), kinds, kind_of }
     }
+
+    fn output(&self, body: Body, node: usize, index: usize) -> Output {
+        self.timing.output(&body.insts[node].op, self.timed[node], index)
+    }
 }
 
 /// A value that needs a register.
@@ -88,33 +93,58 @@ pub(crate) struct Problem<'t> {
 
 impl<'t> Problem<'t> {
     pub fn new(body: Body, graph: &DependenceGraph, frame: &Frame, timings: &'t [Timing]) -> Self {
-        let mut problem = Problem {
-            nodes: body.insts.len(),
-            looping: body.carried.is_some(),
-            first_control: frame.first_control,
-            first_update: frame.first_update,
-            links: Vec::new(),
-            views: timings.iter().map(|timing| View::new(timing, body, frame.tested)).collect(),
-            lives: Vec::new(),
-            held: Pressure::default(),
-        };
-        problem.add_links(body, graph, frame);
+        let mut problem =
+            Problem::linked(body, graph, (frame.first_control, frame.first_update), frame.tested, timings);
+        problem.add_branch(body, graph, frame);
         problem.add_lives(body, graph, frame);
         problem
     }
 
-    fn add_links(&mut self, body: Body, graph: &DependenceGraph, frame: &Frame) {
-        let output =
-            |view: &View, node: usize, index| view.timing.output(&body.insts[node].op, view.timed[node], index);
+    /// For the modulo scheduler and the bounds only. There is a link for each edge, in their order.
+    pub fn without_registers(body: Body, graph: &DependenceGraph, timing: &'t Timing) -> Self {
+        Problem::linked(body, graph, (body.insts.len(), body.insts.len()), None, std::slice::from_ref(timing))
+    }
+
+    fn linked(
+        body: Body,
+        graph: &DependenceGraph,
+        (first_control, first_update): (usize, usize),
+        tested: Option<Condition>,
+        timings: &'t [Timing],
+    ) -> Self {
+        let mut problem = Problem {
+            nodes: body.insts.len(),
+            looping: body.carried.is_some(),
+            first_control,
+            first_update,
+            links: Vec::new(),
+            views: timings.iter().map(|timing| View::new(timing, body, tested)).collect(),
+            lives: Vec::new(),
+            held: Pressure::default(),
+        };
+        problem.add_links(body, graph);
+        problem
+    }
+
+    /// The first link whose latency the schedule does not wait for, and that latency.
+    pub fn too_soon(&self, schedule: &Schedule, ii: u32) -> Option<(usize, Cycle)> {
+        let time = |node: usize, later: u32| {
+            i64::from(schedule.stage[node].0 + later) * i64::from(ii) + i64::from(schedule.cycle[node])
+        };
+        let is_soon = |link: &Link| time(link.to, link.distance) < time(link.from, 0) + i64::from(link.latency[0]);
+        self.links.iter().position(is_soon).map(|index| (index, self.links[index].latency[0]))
+    }
+
+    fn add_links(&mut self, body: Body, graph: &DependenceGraph) {
         for edge in &graph.edges {
             let latency = self.views.iter_mut().map(|view| {
-                let Kind::True { index, role } = edge.kind else { return 0 };
+                let Kind::True { index, role } = edge.kind else { return (edge.kind == Kind::Control).into() };
                 let (op, source) =
                     (&body.insts[edge.to].op, Source::Result { node: edge.from, index, distance: edge.distance });
                 let args = (0..op.operands.len())
                     .filter(|&arg| graph.sources[edge.to][arg] == source && op.operands[arg].role == role);
                 let delays = args.map(|arg| {
-                    view.timing.argument_delay(output(view, edge.from, index), op, view.timed[edge.to], arg)
+                    view.timing.argument_delay(view.output(body, edge.from, index), op, view.timed[edge.to], arg)
                 });
                 let latency = delays.max().unwrap_or(0);
                 view.waits[edge.to].push((edge.from as u32, latency));
@@ -131,12 +161,15 @@ impl<'t> Problem<'t> {
                 self.links.push(link);
             }
         }
+    }
+
+    fn add_branch(&mut self, body: Body, graph: &DependenceGraph, frame: &Frame) {
         let Some(Condition { value: tested, .. }) = frame.tested else { return };
         let role = if frame.function.ty(tested) == Type::Flags { Role::Flags } else { Role::Data };
         if let Source::Result { node, index, .. } = graph.source(tested) {
             for view in &mut self.views {
                 let latency =
-                    view.branch.map_or(0, |branch| view.timing.delay(output(view, node, index), branch, role));
+                    view.branch.map_or(0, |branch| view.timing.delay(view.output(body, node, index), branch, role));
                 view.waits[self.nodes].push((node as u32, latency));
             }
             if role == Role::Flags && node >= self.first_control {

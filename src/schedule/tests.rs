@@ -83,7 +83,7 @@ fn each_stage_hides_a_latency() {
         let two = search.deeper(&one).unwrap();
         assert_eq!((one.cycles[0], two.schedule.stages()), (9.0, 2));
         assert!(two.cycles[0] <= 6.0, "{two:?}");
-        assert_eq!(two.schedule.broken(graph, problem.nodes), None);
+        assert_eq!(two.schedule.broken(graph, problem.nodes).next(), None);
     });
 }
 
@@ -112,7 +112,7 @@ fn a_schedule_that_breaks_a_dependence_is_caught() {
     with_problem(SCALE, |problem, graph| {
         let broken = |order: [usize; 4], stages: [u32; 4]| {
             let schedule = Schedule { order: order.into(), cycle: Vec::new(), stage: stages.map(Stage).into() };
-            schedule.broken(graph, problem.nodes).map(|edge| (edge.from, edge.to))
+            schedule.broken(graph, problem.nodes).next().map(|edge| (edge.from, edge.to))
         };
         assert_eq!(broken([1, 0, 2, 3], [0, 1, 1, 0]), None);
         assert_eq!(broken([1, 0, 2, 3], [0, 0, 0, 0]), Some((0, 1)));

@@ -36,6 +36,7 @@ mod repair;
 mod room;
 mod routine;
 mod save;
+mod schedule_comments;
 mod set;
 mod source;
 mod spans;

@@ -6,10 +6,13 @@
 use rustc_hash::FxHashMap;
 
 use super::{Expansion, Pipeline, Pointer};
+use crate::analysis::Sum;
 use crate::ir::{Block, Condition, Edge, Function, Inst, Terminator, Value, Values};
+use crate::rewrite::builder::Builder;
 use crate::rewrite::clone::ValueMap;
 use crate::rewrite::fast_path::Leaving;
 use crate::rewrite::repeat::{CursorUse, aim};
+use crate::rewrite::template::Indexed;
 
 pub(super) struct Draft<'a> {
     pub pipeline: Pipeline<'a>,
@@ -22,6 +25,7 @@ pub(super) struct Draft<'a> {
     next: Vec<Value>,
     /// The copies of loop control.
     control: ValueMap,
+    bases: FxHashMap<(Value, i64), Value>,
 }
 
 impl<'a> Draft<'a> {
@@ -32,8 +36,8 @@ impl<'a> Draft<'a> {
             None => Pointer { value: start.pointers[index], ahead: biases[index], step: cursor.step },
         });
         let (pointers, last_stage) = (pointers.collect(), pipeline.schedule.stages() - 1);
-        let (first, next, control) = Default::default();
-        Draft { pipeline, function, last_stage, pointers, kernel: None, first, next, control }
+        let (first, next, control, bases) = Default::default();
+        Draft { pipeline, function, last_stage, pointers, kernel: None, first, next, control, bases }
     }
 
     /// Whether the kernel may run more than once.
@@ -46,19 +50,38 @@ impl<'a> Draft<'a> {
         let Pipeline { template, target, machine, .. } = self.pipeline;
         let inst = &template.insts[node];
         let results: Values = inst.results.iter().map(|&it| self.function.add_value_like(it)).collect();
-        let copy = Inst { op: inst.op.clone(), args, results: results.clone(), origin: inst.origin };
-        match template.uses[node] {
-            Some(CursorUse { cursor, offset }) => {
-                let pointer = self.pointers[cursor];
-                aim((target, machine), self.function, block, copy, (pointer.value, pointer.offset(round) + offset));
+        let mut copy = Inst { op: inst.op.clone(), args, results: results.clone(), origin: inst.origin };
+        let at = template.uses[node].map(|CursorUse { cursor, offset }| {
+            (self.pointers[cursor].value, self.pointers[cursor].offset(round) + offset)
+        });
+        match (at, template.indexed.get(&node)) {
+            (Some((pointer, offset)), Some(&Indexed { base, index, scale })) => {
+                (copy.args[base], copy.args[index]) = (self.moved(block, copy.args[base], offset * scale), pointer);
+                self.function.blocks[block].insts.push(copy);
             }
-            None => self.function.blocks[block].insts.push(copy),
+            (Some(at), None) => aim((target, machine), self.function, block, copy, at),
+            (None, _) => self.function.blocks[block].insts.push(copy),
         }
         for update in template.updates.iter().filter(|update| update.node == node) {
             let pointer = &mut self.pointers[update.cursor];
             (pointer.value, pointer.ahead) = (results[update.result], round * pointer.step + update.offset);
         }
         results
+    }
+
+    /// An invariant plus a constant, for use in `block`. The kernel's are worked out before it.
+    fn moved(&mut self, block: Block, base: Value, by: i64) -> Value {
+        if by == 0 {
+            return base;
+        }
+        if let Some(&value) = self.bases.get(&(base, by)) {
+            return value;
+        }
+        let is_kernel = self.kernel == Some(block);
+        let mut builder = Builder::new(self.pipeline.target, if is_kernel { self.pipeline.start.block } else { block });
+        let value = builder.value(self.function, &Sum::from(base).offset(by));
+        self.bases.extend(is_kernel.then_some(((base, by), value)));
+        value
     }
 
     /// Starts the kernel, whose first parameters are the counter and the pointers.

@@ -1,0 +1,228 @@
+//! Timetables for code that needs registers. The kernel runs on a fast path, and a counter takes the test's place.
+//!
+//! Registers, encodings and the rules of issue all bear on the interval. So a timetable is expanded before it is
+//! written down, and what is written is how that kernel runs on the simulator.
+
+use rustc_hash::FxHashMap;
+
+use super::reader::{Read, Reader};
+use crate::analysis::{Aliasing, Body, DependenceGraph, Kind};
+use crate::ir::{Inst, Origin, Type, Value};
+use crate::machine::{Cycle, LoopUnit};
+use crate::options::{Expander, Pass};
+use crate::pass::finish::{Ready, ready};
+use crate::pass::pipeline::{MAX_BODY, modulo_scheduled, with_schedules};
+use crate::pass::workload::Workload;
+use crate::pass::{Context, renamed_graph};
+use crate::remark::Reason;
+use crate::rewrite::{
+    Counted, Cursors, FastPath, Recipe, Rewrite, Shape, Summary, Template, expand, overlap_tests, trace_iteration,
+};
+use crate::schedule::{Placing, Schedule, Timetable, issue_cycles, score};
+
+/// Writing a kernel's cycles down may change its order, and so its cycles. This many tries are made to settle that.
+const SETTLING: usize = 4;
+
+struct Job<'a> {
+    context: Context<'a>,
+    recipe: Recipe<'a>,
+    template: Template,
+    /// The source's iteration, and its dependences.
+    source: Vec<Inst>,
+    source_graph: DependenceGraph,
+    test: Option<Origin>,
+}
+
+struct Expanded {
+    ready: Ready,
+    read: Read,
+    tests: usize,
+}
+
+/// Expands the context's timetable, or without one, finds one and gives it in the summary.
+pub(in crate::pass) fn plan(
+    context: Context,
+    counted: Counted,
+    unit: Option<LoopUnit>,
+    workload: &Workload,
+) -> Result<Rewrite, Reason> {
+    let job = Job::new(context, counted, unit)?;
+    let (timetable, expanded) = match context.timetable {
+        Some(timetable) => (None, job.expand(job.read(timetable)?)?),
+        None => job.search(workload).map(|(timetable, expanded)| (Some(timetable), expanded))?,
+    };
+    let (stages, overlap_tests) = (expanded.read.schedule.stages(), expanded.tests);
+    let summary = Summary { stages, overlap_tests, gain: 1.0, timetable, ..Summary::of(Pass::Pipeline) };
+    Ok(expanded.ready.into_rewrite(summary, 0))
+}
+
+impl<'a> Job<'a> {
+    fn new(context: Context<'a>, counted: Counted<'a>, unit: Option<LoopUnit>) -> Result<Self, Reason> {
+        let (function, the_loop) = (counted.function, counted.the_loop());
+        if !counted.is_straight() {
+            return Err(Reason::Branches);
+        }
+        let in_hardware = the_loop.blocks.iter().any(|&block| function.blocks[block].terminator.counts_down());
+        let recipe = Recipe::new(counted, context.site, Cursors::NONE, unit.filter(|_| in_hardware));
+        let template = Template::new(&recipe, 1).ok_or(Reason::Registers)?;
+        if template.body_len > MAX_BODY {
+            return Err(Reason::TooLarge { limit: MAX_BODY });
+        }
+        let (_, trace) =
+            trace_iteration(function, the_loop, &the_loop.longest_path(function)).ok_or(Reason::Branches)?;
+        let body =
+            Body { insts: &trace.insts, addresses: &vec![None; trace.insts.len()], carried: Some(&trace.carried) };
+        let aliasing = Aliasing { addresses: counted.addresses, options: context.options, unroll: 1, tested: true };
+        let source_graph = DependenceGraph::new(body, &aliasing, &|_| None);
+        let tested = function.blocks[counted.count.exits[0].block].terminator.operands();
+        let mut insts = the_loop.blocks.iter().flat_map(|&block| &function.blocks[block].insts);
+        let test = insts.find(|inst| !inst.op.is_implicit() && inst.results.iter().any(|it| tested.contains(it)));
+        Ok(Job { context, recipe, template, source: trace.insts, source_graph, test: test.and_then(|it| it.origin) })
+    }
+
+    fn aliasing(&self, tested: bool) -> Aliasing<'_> {
+        Aliasing { addresses: self.recipe.counted.addresses, options: self.context.options, unroll: 1, tested }
+    }
+
+    fn read(&self, timetable: &Timetable) -> Result<Read, Reason> {
+        let (site, aliasing) = (self.context.site, self.aliasing(true));
+        let graph = |it: &Template| renamed_graph(site, &it.function, it.body(), &aliasing, Some(it.more.value));
+        let reader = Reader {
+            template: &self.template,
+            source: (&self.source, &self.source_graph),
+            test: self.test,
+            word: site.machine.word(),
+            machine: Some(site.machine),
+            graph: &graph,
+        };
+        let mut read = reader.read(timetable)?;
+        put_control_after_flags(&mut read);
+        Ok(read)
+    }
+
+    fn expand(&self, read: Read) -> Result<Expanded, Reason> {
+        let (Context { site, options, .. }, Read { template, schedule, .. }) = (self.context, &read);
+        let (counted, stages) = (self.recipe.counted, schedule.stages());
+        let (tests, known) = (overlap_tests(template, &self.aliasing(true), schedule), counted.count.known());
+        let expander = options.expander.unwrap_or(Expander::Direct);
+        let leaves_early = expander != Expander::Direct && stages > 1 && known.is_none();
+        let replaces = (leaves_early || stages == 1)
+            && counted.count.at_latch
+            && tests.iter().all(|test| test.growth() == 0)
+            && counted.covers_every_count(site.machine.word(), self.recipe.unit.is_none());
+        let attempt = |saves: bool| {
+            let promised = options.min_trips.unwrap_or(0);
+            let shape = Shape { unroll: 1, stages, threshold: 0, promised, saves, replaces, leaves_early };
+            let fast = FastPath::open(template.function.clone(), &self.recipe, shape, &tests);
+            let fast = fast.ok_or(known.map_or(Reason::NoGain, Reason::FewTrips))?;
+            ready(self.context, expand(fast, template, schedule, expander)?, Pass::Pipeline)
+        };
+        let ready = match attempt(self.recipe.must_save()) {
+            Err(Reason::Registers) if !self.recipe.must_save() && !site.spare.is_empty() => attempt(true),
+            outcome => outcome,
+        }?;
+        Ok(Expanded { ready, read, tests: tests.len() })
+    }
+
+    /// The timetable that gains the most, or failing that has the shortest kernel.
+    fn search(&self, workload: &Workload) -> Result<(Timetable, Expanded), Reason> {
+        let Context { site, .. } = self.context;
+        let template = self.template.following_pointers(site.machine.word(), Some(site.machine), &[]);
+        let flat = modulo_scheduled(self.context, &template, &self.aliasing(true));
+        let nodes = template.insts.len();
+        let unchanged = Schedule {
+            order: (0..nodes).collect(),
+            cycle: (0..nodes as Cycle).collect(),
+            stage: vec![Default::default(); nodes],
+        };
+        let mut schedules = vec![unchanged];
+        for (tested, site) in [(false, site), (true, site), (true, &site.saving())] {
+            let (context, limits) = (Context { site, ..self.context }, (site.capacity(), workload.shortest()));
+            let flat = flat.as_ref().filter(|_| tested);
+            let found = with_schedules(context, &template, &self.aliasing(tested), flat, limits, |_, found| found)?;
+            schedules.extend(found.into_iter().map(|found| found.schedule));
+        }
+        let (mut best, mut refusal) = (None::<((f64, f64), _)>, Reason::Registers);
+        for schedule in schedules {
+            match self.settled(&schedule) {
+                Ok(settled) => {
+                    let cost = &settled.1.ready.cost;
+                    let rank = (workload.gain(cost).unwrap_or(0.0), -score(&cost.shortest));
+                    best = best.filter(|(own, _)| *own >= rank).or(Some((rank, settled)));
+                }
+                Err(bug @ Reason::Bug(_)) => return Err(bug),
+                Err(Reason::Flawed(_)) => {}
+                Err(reason) => refusal = reason,
+            }
+        }
+        best.map(|(_, settled)| settled).ok_or(refusal)
+    }
+
+    /// A timetable that expands to a kernel with just its cycles.
+    fn settled(&self, schedule: &Schedule) -> Result<(Timetable, Expanded), Reason> {
+        let first = schedule.cycle.iter().copied().min().unwrap_or(0);
+        let slots: Vec<u32> = schedule.cycle.iter().map(|cycle| (cycle - first) as u32).collect();
+        let mut read = self.read(&self.timetable(schedule, &slots, slots.iter().max().map_or(1, |last| last + 1)))?;
+        for _ in 0..SETTLING {
+            let expanded = self.expand(read)?;
+            let (ii, schedule) = (expanded.ready.ii().ok_or(Reason::NoGain)?, &expanded.read.schedule);
+            let timetable = self.timetable(schedule, &self.measured(&expanded), ii);
+            read = self.read(&timetable)?;
+            if read.schedule.order == schedule.order {
+                return Ok((timetable, expanded));
+            }
+        }
+        Err(Reason::NoGain)
+    }
+
+    /// The cycle of the kernel in which each node issues. One that is gone has that of the one before.
+    fn measured(&self, Expanded { ready, read, .. }: &Expanded) -> Vec<u32> {
+        let (function, Some((kernel, _))) = (&ready.built.function, ready.built.round) else { return Vec::new() };
+        let cycles = issue_cycles(function, &self.context.timings[0], &ready.built.layout, (&ready.round, kernel));
+        let (data, mut by_origin) = (&function.blocks[kernel], FxHashMap::default());
+        for (inst, cycle) in data.insts.iter().zip(cycles) {
+            let is_control = inst.results.iter().any(|result| data.terminator.operands().contains(result));
+            by_origin.extend((is_control || inst.origin.is_some()).then_some((inst.origin, cycle as u32)));
+        }
+        let (mut slots, mut latest) = (vec![0; read.template.insts.len()], 0);
+        for &node in &read.schedule.order {
+            latest = by_origin.get(&read.template.insts[node].origin).map_or(latest, |&own| own.max(latest));
+            slots[node] = latest;
+        }
+        slots
+    }
+
+    /// What the template has no need of goes as early as it can, and the test in the cycle of the counter.
+    fn timetable(&self, schedule: &Schedule, slots: &[u32], ii: u32) -> Timetable {
+        let time = |node: usize| schedule.stage[node].0 * ii + slots[node].min(ii - 1);
+        let nodes = self.template.insts.iter().enumerate();
+        let kept: FxHashMap<Origin, u32> = nodes.filter_map(|(node, inst)| Some((inst.origin?, time(node)))).collect();
+        let own = |node: usize| self.source[node].origin.and_then(|origin| kept.get(&origin).copied());
+        let mut times: Vec<u32> = (0..self.source.len()).map(|node| own(node).unwrap_or(0)).collect();
+        for node in (0..2).flat_map(|_| 0..self.source.len()).filter(|&node| own(node).is_none()) {
+            let edges =
+                self.source_graph.edges.iter().filter(|it| it.to == node && matches!(it.kind, Kind::True { .. }));
+            times[node] = edges.map(|edge| times[edge.from].saturating_sub(edge.distance * ii)).max().unwrap_or(0);
+            if self.source[node].origin == self.test {
+                let slot = time(self.template.body_len);
+                let with_counter = times[node].saturating_sub(slot).next_multiple_of(ii) + slot;
+                times[node] = if with_counter / ii < schedule.stages() { with_counter } else { times[node] };
+            }
+        }
+        let placed = self.source.iter().zip(times).filter(|(inst, _)| !inst.op.is_implicit());
+        let placings = placed.filter_map(|(inst, time)| Some((inst.origin?, Placing::at(time, ii)))).collect();
+        Timetable { ii: Some(ii), placings, idle: None }
+    }
+}
+
+/// A counter that sets the flags for the branch comes after everything else that touches them.
+fn put_control_after_flags(Read { template, schedule, .. }: &mut Read) {
+    let touches = |&node: &usize| {
+        let inst = &template.insts[node];
+        inst.args.iter().chain(&inst.results).any(|&value: &Value| template.function.ty(value) == Type::Flags)
+    };
+    let control = schedule.order.iter().position(|&node| node == template.body_len && touches(&node));
+    if let Some((control, last)) = control.zip(schedule.order.iter().rposition(touches)) {
+        schedule.order[control..=last].rotate_left(1);
+    }
+}

@@ -1,0 +1,137 @@
+//! Turns a timetable into a schedule of a template, or finds its flaw.
+
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::{Dependence, DependenceGraph, Kind};
+use crate::ir::{Inst, Origin, Role};
+use crate::machine::Machine;
+use crate::remark::{Flaw, Reason};
+use crate::rewrite::Template;
+use crate::schedule::{Placing, Reading, Schedule, Stage, Timetable};
+
+/// Prolog and epilog grow with the square of the stages.
+const MAX_STAGES: u16 = 64;
+
+pub(super) struct Reader<'a> {
+    /// It has no cursors.
+    pub template: &'a Template,
+    /// The source's iteration, with the instructions that the template has no need of, and their dependences.
+    pub source: (&'a [Inst], &'a DependenceGraph),
+    /// The instruction in whose place loop control goes.
+    pub test: Option<Origin>,
+    pub word: u8,
+    pub machine: Option<&'a dyn Machine>,
+    pub graph: &'a dyn Fn(&Template) -> DependenceGraph,
+}
+
+pub(super) struct Read {
+    pub template: Template,
+    pub graph: DependenceGraph,
+    /// Its cycles start at zero.
+    pub schedule: Schedule,
+    pub ii: u32,
+}
+
+/// `edge` is among these instructions.
+pub(super) fn breaks(insts: &[Inst], edge: &Dependence, latency: Option<i32>) -> Reason {
+    let kind = match edge.kind {
+        Kind::True { .. } => "true",
+        Kind::Tie | Kind::Anti => "anti",
+        Kind::Output => "output",
+        Kind::Memory => "memory",
+        Kind::Barrier => "barrier",
+        Kind::Control => "control",
+    };
+    let [from, to] = [edge.from, edge.to].map(|node| insts[node].origin);
+    Reason::Flawed(Flaw::Breaks { from, to, kind, distance: edge.distance, latency })
+}
+
+impl Reader<'_> {
+    pub fn read(&self, timetable: &Timetable) -> Result<Read, Reason> {
+        let origins = self.template.insts.iter().filter_map(|inst| inst.origin);
+        for origin in origins {
+            match timetable.placings.get(&origin) {
+                None => return Err(Reason::Flawed(Flaw::Unplaced(origin))),
+                Some(placing) if placing.stage >= MAX_STAGES => {
+                    return Err(Reason::Flawed(Flaw::TooLate(origin, MAX_STAGES)));
+                }
+                Some(_) => {}
+            }
+        }
+        let placings: Vec<Placing> = self.source.0.iter().filter_map(|inst| placing(timetable, inst)).collect();
+        let first_legal = |ii: Option<u32>| {
+            let mut attempts = Reading::all(&placings, ii).into_iter().map(|reading| self.read_as(timetable, reading));
+            attempts.next().map(|first| first.or_else(|flaw| attempts.find(Result::is_ok).unwrap_or(Err(flaw))))
+        };
+        first_legal(timetable.ii).unwrap_or_else(|| {
+            let misfit = Reason::Flawed(Flaw::Interval(timetable.ii.unwrap_or(0)));
+            Err(first_legal(None).and_then(Result::err).unwrap_or(misfit))
+        })
+    }
+
+    fn read_as(&self, timetable: &Timetable, reading: Reading) -> Result<Read, Reason> {
+        let schedule = self.arranged(timetable, reading);
+        let graph_of = |template: &Template| {
+            let mut graph = (self.graph)(template);
+            graph.edges.retain(|edge| edge.kind != Kind::Tie);
+            graph
+        };
+        let plain = graph_of(self.template);
+        let early = schedule.broken(&plain, self.template.first_update);
+        let early = early.filter(|edge| matches!(edge.kind, Kind::True { role: Role::Address, .. }));
+        let early: Vec<usize> = early.map(|edge| edge.to).collect();
+        let template = self.template.following_pointers(self.word, self.machine, &early);
+        let graph = graph_of(&template);
+        if let Some(edge) = schedule.broken(&graph, template.first_update).next() {
+            return Err(breaks(&template.insts, edge, None));
+        }
+        self.check_dropped(timetable, reading)?;
+        Ok(Read { template, graph, schedule, ii: reading.ii.try_into().unwrap_or(u32::MAX) })
+    }
+
+    /// By cycle of the kernel. Where the cycles run on, an older round goes first; else the source's order holds.
+    fn arranged(&self, timetable: &Timetable, reading: Reading) -> Schedule {
+        let (insts, body_len) = (&self.template.insts, self.template.body_len);
+        let ranks: FxHashMap<Origin, usize> =
+            self.source.0.iter().enumerate().filter_map(|(rank, inst)| Some((inst.origin?, rank))).collect();
+        let origin = |node: usize| if node < body_len { insts[node].origin } else { self.test };
+        let placed = |node: usize| origin(node).and_then(|it| Some((*timetable.placings.get(&it)?, *ranks.get(&it)?)));
+        let placed: Vec<Option<(Placing, usize)>> = (0..insts.len()).map(placed).collect();
+        let mut order: Vec<usize> = (0..insts.len()).collect();
+        order.sort_by_key(|&node| match placed[node] {
+            Some((placing, rank)) => (reading.slot(placing), Reverse(placing.cycle), rank),
+            None => (i64::MAX, Reverse(0), 0),
+        });
+        let slots = || placed.iter().flatten().map(|&(placing, _)| reading.slot(placing));
+        let (first_slot, last_slot) = (slots().min().unwrap_or(0), slots().max().unwrap_or(0));
+        let stage = |node: usize| placed[node].filter(|_| node < body_len).map(|(placing, _)| u32::from(placing.stage));
+        let first_stage = (0..body_len).filter_map(stage).min().unwrap_or(0);
+        let cycle = |placed: &Option<(Placing, usize)>| placed.map_or(last_slot, |it| reading.slot(it.0)) - first_slot;
+        Schedule {
+            order,
+            cycle: placed.iter().map(|placed| cycle(placed).try_into().unwrap_or(i32::MAX)).collect(),
+            stage: (0..insts.len()).map(|node| Stage(stage(node).map_or(0, |own| own - first_stage))).collect(),
+        }
+    }
+
+    /// What the template drops does no harm anywhere, but a schedule that misplaces it is wrong all the same.
+    fn check_dropped(&self, timetable: &Timetable, reading: Reading) -> Result<(), Reason> {
+        let (insts, graph) = self.source;
+        let is_kept = |node: usize| self.template.insts.iter().any(|inst| inst.origin == insts[node].origin);
+        let time = |node: usize| placing(timetable, &insts[node]).map(|placing| reading.time(placing));
+        let is_broken = |edge: &&Dependence| {
+            let times = time(edge.from).zip(time(edge.to));
+            matches!(edge.kind, Kind::True { role, .. } if role != Role::Address)
+                && times.is_some_and(|(from, to)| from > to + i64::from(edge.distance) * reading.ii)
+                && !(is_kept(edge.from) && is_kept(edge.to))
+        };
+        graph.edges.iter().find(is_broken).map_or(Ok(()), |edge| Err(breaks(insts, edge, None)))
+    }
+}
+
+/// A part of the branch goes where the branch does, whatever its comment says.
+fn placing(timetable: &Timetable, inst: &Inst) -> Option<Placing> {
+    timetable.placings.get(&inst.origin.filter(|_| !inst.op.is_implicit())?).copied()
+}

@@ -1,0 +1,243 @@
+//! Pipelines a loop of one block under its own test, in a format that has no registers to assign.
+//!
+//! A round begins only when the test of the round before has passed, so any loop will do, counted or not. Peeling
+//! needs no guard but the overlap tests, and without one the original loop goes.
+
+use rustc_hash::FxHashSet;
+
+use super::builder::Builder;
+use super::clone::ValueMap;
+use super::expand::{Expansion, Pipeline};
+use super::fast_path::Start;
+use super::guards::most_rounds;
+use super::overlap::OverlapTest;
+use super::prune::prune;
+use super::template::Template;
+use crate::analysis::{Addresses, Comparison, DependenceGraph, Source, Sum, TripCount};
+use crate::ir::{Block, Condition, Edge, Function, Predicate, Terminator, Test, Value, mask};
+use crate::machine::Target;
+use crate::options::Expander;
+use crate::remark::Reason;
+use crate::schedule::{Schedule, Stage};
+
+/// A schedule with all that its expansion depends on.
+pub(crate) struct OwnTest<'a> {
+    pub header: Block,
+    pub template: Template,
+    pub schedule: Schedule,
+    pub tests: Vec<OverlapTest>,
+    pub count: Option<&'a TripCount>,
+    pub expander: Expander,
+    /// The user's promise of the fewest iterations.
+    pub promised: u64,
+}
+
+/// The edge that goes round and the one that leaves.
+fn edges(function: &Function, header: Block) -> Option<(Condition, &Edge, &Edge)> {
+    let Terminator::Branch(condition, [one, other]) = &function.blocks[header].terminator else { return None };
+    match (one.to == header, other.to == header) {
+        (true, false) => Some((*condition, one, other)),
+        (false, true) => Some((Condition { test: condition.test.inverse(), ..*condition }, other, one)),
+        _ => None,
+    }
+}
+
+/// The values of the block that other blocks name.
+fn escaping(function: &Function, header: Block) -> Vec<Value> {
+    let used: FxHashSet<Value> =
+        function.blocks.iter().filter(|it| it.0 != header).flat_map(|it| it.1.uses()).collect();
+    function.blocks[header].definitions().filter(|value| used.contains(value)).collect()
+}
+
+impl Template {
+    /// The block as it stands, if it is a loop with an exit.
+    pub fn with_own_test(function: &Function, header: Block, addresses: &Addresses) -> Option<Template> {
+        let ((more, again, exit), data) = (edges(function, header)?, &function.blocks[header]);
+        let nodes = data.insts.len();
+        Some(Template {
+            function: function.clone(),
+            unroll: 1,
+            insts: data.insts.clone(),
+            body_len: nodes,
+            addresses: (0..nodes).map(|index| addresses.of(header, index)).collect(),
+            first_update: nodes,
+            cursors: Vec::new(),
+            uses: vec![None; nodes],
+            updates: Vec::new(),
+            indexed: Default::default(),
+            carried: data.params.iter().copied().zip(again.args.iter().copied()).collect(),
+            body_params: data.params.len(),
+            more,
+            outputs: escaping(function, header).iter().chain(&exit.args).map(|&value| (value, value)).collect(),
+        })
+    }
+}
+
+impl OwnTest<'_> {
+    /// The nodes that the test needs sooner than their stages make them.
+    pub fn late_nodes(template: &Template, graph: &DependenceGraph, schedule: &Schedule) -> Vec<usize> {
+        let (mut late, mut pending) = (vec![false; template.body_len], vec![graph.source(template.more.value)]);
+        while let Some(source) = pending.pop() {
+            if let Source::Result { node, distance, .. } = source
+                && schedule.stage[node].0 > distance
+                && !std::mem::replace(&mut late[node], true)
+            {
+                pending.extend(&graph.sources[node]);
+            }
+        }
+        (0..late.len()).filter(|&node| late[node]).collect()
+    }
+
+    /// Repeats the late nodes, which must have no effects, at the end of the first stage. Returns the parameter that
+    /// each of the template's starts as, since the copies get their own.
+    fn bring_test_forward(&mut self, late: &[usize]) -> Vec<usize> {
+        let (template, schedule, mut map) = (&mut self.template, &mut self.schedule, ValueMap::default());
+        let carried = if late.is_empty() { Vec::new() } else { template.carried.clone() };
+        let twins: Vec<Value> = carried.iter().map(|&(param, _)| map.fresh(&mut template.function, param)).collect();
+        for &node in late {
+            schedule.order.push(template.insts.len());
+            schedule.stage.push(Stage(0));
+            template.insts.push(map.copy(&mut template.function, &template.insts[node]));
+            template.uses.push(None);
+        }
+        template.more.value = map.get(template.more.value);
+        let models = (0..template.carried.len()).chain(0..twins.len()).collect();
+        template.carried.extend(twins.into_iter().zip(carried.iter().map(|&(_, next)| map.get(next))));
+        (template.body_len, template.body_params) = (template.insts.len(), template.carried.len());
+        template.first_update = template.body_len;
+        models
+    }
+
+    /// Whether the overlap tests can be made.
+    pub fn can_test(tests: &[OverlapTest], count: Option<&TripCount>) -> bool {
+        count.is_some_and(|count| count.exact) || tests.iter().all(|test| test.growth() == 0)
+    }
+
+    /// How many rounds the pipelined loop cannot do without.
+    fn fewest_rounds(&self) -> u64 {
+        if self.expander == Expander::Direct { self.schedule.stages().into() } else { 1 }
+    }
+
+    pub fn trusts_promise(&self) -> bool {
+        (2..=self.promised).contains(&self.fewest_rounds())
+    }
+
+    /// What must hold for the pipelined loop to be entered.
+    fn guards(&self, builder: &mut Builder, function: &mut Function, word: u8) -> Result<Vec<Comparison>, Reason> {
+        let fewest = if self.trusts_promise() { 1 } else { self.fewest_rounds() };
+        let growth = self.tests.iter().map(OverlapTest::growth).max().unwrap_or(0);
+        let (mut guards, mut rounds) = (Vec::new(), Sum::default());
+        if fewest > 1 || growth > 0 {
+            let count = self.count.ok_or(Reason::NeedsCount)?;
+            let (span, width) = count.span(false);
+            let width = width.min(word);
+            let least =
+                fewest.checked_mul(count.stride).filter(|&least| least <= mask(width)).ok_or(Reason::NeedsCount)?;
+            guards.extend(count.precondition.clone());
+            let rhs = Sum::constant(least as i64);
+            guards.push(Comparison { predicate: Predicate::Uge, width, lhs: span.clone(), rhs });
+            if growth > 0 {
+                rounds = builder.quotient(function, &span, width, count.stride);
+                let rhs = Sum::constant(most_rounds(growth, word) as i64);
+                guards.push(Comparison { predicate: Predicate::Ule, width: word, lhs: rounds.clone(), rhs });
+            }
+        }
+        guards.extend(self.tests.iter().map(|test| test.passes(&rounds, word)));
+        Ok(guards)
+    }
+
+    /// Returns the new function and the kernel.
+    pub fn expand(mut self, late: &[usize], target: &dyn Target) -> Result<(Function, Block), Reason> {
+        let (models, header) = (self.bring_test_forward(late), self.header);
+        let mut function = std::mem::take(&mut self.template.function);
+        let (escaping, first) = (escaping(&function, header), function.add_block());
+        let entering = divert(&mut function, header, first);
+        let mut builder = Builder::new(target, first);
+        for guard in self.guards(&mut builder, &mut function, target.word())? {
+            match guard.lhs.as_constant().zip(guard.rhs.as_constant()) {
+                Some((lhs, rhs)) if guard.predicate.holds(guard.width, lhs, rhs) => continue,
+                Some(_) => return Err(self.count.and_then(TripCount::known).map_or(Reason::NoGain, Reason::FewTrips)),
+                None => {}
+            }
+            let (holds, next) = (builder.condition(&mut function, &guard), function.add_block());
+            let edges = [Edge::bare(next), Edge { to: header, args: entering.clone() }];
+            function.blocks[std::mem::replace(&mut builder.block, next)].terminator = Terminator::Branch(holds, edges);
+        }
+        let carried = models.into_iter().map(|index| entering[index]).collect();
+        let start = Start { block: builder.block, pointers: Vec::new(), carried, counter: None };
+        let known = self.count.filter(|count| count.precondition.is_none()).and_then(TripCount::known).unwrap_or(0);
+        let pipeline = Pipeline {
+            template: &self.template,
+            schedule: &self.schedule,
+            target,
+            machine: None,
+            start: &start,
+            biases: &[],
+            leaves_early: self.expander != Expander::Direct && known < self.schedule.stages().into(),
+        };
+        let Expansion { prolog, entering, leaving } = pipeline.expand(&mut function, self.expander)?;
+        let (&last, entering) = prolog.last().zip(entering).ok_or(Reason::Bug("a kernel does not loop".into()))?;
+        let kernel = entering.to;
+        function.blocks[last].terminator = Terminator::Jump(entering);
+        let mut map = ValueMap::default();
+        leaving.outputs.iter().for_each(|&(value, copy)| map.set(value, copy));
+        let keeps_original = start.block != first;
+        lead_on(&mut function, (header, first), leaving.block, &map, if keeps_original { &escaping } else { &[] });
+
+        function.blocks[kernel].marks = function.blocks[header].marks.clone();
+        if !keeps_original {
+            function.blocks[header] = Default::default();
+        }
+        let made: Vec<Block> = function.blocks.keys().filter(|&block| block >= first).collect();
+        made.iter().for_each(|&block| test_for_truth(&mut function.blocks[block].terminator));
+        prune(&mut function, &made);
+        Ok((function, kernel))
+    }
+}
+
+/// Leads the edges into the loop to `first`, and returns what the header's parameters start as there.
+fn divert(function: &mut Function, header: Block, first: Block) -> Vec<Value> {
+    let entries = function.blocks.keys().filter(|&block| block != header);
+    let count = entries.flat_map(|block| function.successors(block)).filter(|&to| to == header).count();
+    let params = if count == 1 { Vec::new() } else { function.blocks[header].params.clone() };
+    let mut entering: Vec<Value> = params.into_iter().map(|param| function.add_param_like(first, param)).collect();
+    let blocks = function.blocks.iter_mut().filter(|(block, _)| *block != header);
+    for edge in blocks.flat_map(|(_, data)| data.terminator.edges_mut()).filter(|edge| edge.to == header) {
+        edge.to = first;
+        if count == 1 {
+            entering = std::mem::take(&mut edge.args);
+        }
+    }
+    entering
+}
+
+/// Ends the epilog with the loop's exit, and gives the blocks before `first` the copies of the loop's values. Those
+/// that are `joined` may come from the original loop too.
+fn lead_on(function: &mut Function, (header, first): (Block, Block), end: Block, copies: &ValueMap, joined: &[Value]) {
+    let Some(at) = function.successors(header).position(|to| to != header) else { return };
+    let mut exit = Terminator::Jump(function.blocks[header].terminator.edges()[at].clone());
+    let mut after = copies.clone();
+    if !joined.is_empty() {
+        let Terminator::Jump(Edge { to, args }) = exit else { return };
+        let (meeting, passed) = (function.add_block(), [joined, &args].concat());
+        let params: Vec<Value> = passed.iter().map(|&value| function.add_param_like(meeting, value)).collect();
+        joined.iter().zip(&params).for_each(|(&value, &param)| after.set(value, param));
+        function.blocks[meeting].terminator = Terminator::Jump(Edge { to, args: params[joined.len()..].to_vec() });
+        function.blocks[header].terminator.edges_mut()[at] = Edge { to: meeting, args: passed.clone() };
+        exit = Terminator::Jump(Edge { to: meeting, args: passed });
+    }
+    exit.map_uses(|value| copies.get(value));
+    function.blocks[end].terminator = exit;
+    let others = function.blocks.iter_mut().filter(|(block, _)| *block < first && *block != header);
+    others.for_each(|(_, data)| data.map_uses(|value| after.get(value)));
+}
+
+/// A branch on a Boolean being false becomes one on its being true, as the source had it.
+fn test_for_truth(terminator: &mut Terminator) {
+    if let Terminator::Branch(condition @ Condition { test: Test::Zero { width: 1, zero: true }, .. }, edges) =
+        terminator
+    {
+        *condition = Condition::holds(condition.value);
+        edges.reverse();
+    }
+}
