@@ -126,6 +126,7 @@ pub(crate) enum Reason {
     Branches,
     NeedsCount,
     Unscheduled,
+    AsScheduled,
     Flawed(Flaw),
     /// One of our own checks failed.
     Bug(String),
@@ -299,6 +300,7 @@ impl Reason {
                 "pass --expander peel",
             ),
             Unscheduled => ("unscheduled", "no comment gives it a schedule", "none needed"),
+            AsScheduled => ("as-scheduled", "it already has the order of its schedule", "none needed"),
             Flawed(_) => ("bad-schedule", "its schedule is wrong", "mend the comments"),
             Bug(what) => (
                 INTERNAL_ERROR,

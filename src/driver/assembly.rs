@@ -187,10 +187,15 @@ impl Job<'_> {
         if let Err(Declined { reason: Reason::Flawed(flaw), .. }) = plan.rewrites {
             return Err(flaw.error(&|at| file.line(at), file.line(start)));
         }
-        let mut offers = plan.rewrites.and_then(|rewrites| self.patches(piece, rewrites));
-        for (summary, patch) in offers.iter_mut().flatten() {
-            summary.timetable.iter().for_each(|timetable| *patch = file.annotated(piece, start, timetable));
-        }
+        let offer = |rewrite: Rewrite| {
+            let Some(timetable) = &rewrite.summary.timetable else { return self.patches(piece, vec![rewrite]) };
+            let offer = (rewrite.summary.clone(), file.annotated(piece, start, timetable));
+            if rewrite.size() > 0 {
+                self.patches(piece, vec![rewrite])?;
+            }
+            Ok(vec![offer])
+        };
+        let offers = plan.rewrites.and_then(|mut rewrites| offer(rewrites.pop().ok_or(Reason::NoGain)?));
         Ok((plan.assessment, offers))
     }
 

@@ -1,5 +1,7 @@
 //! Chooses between the encodings of finished code: the smallest, but in a loop only where that costs no time.
 
+use std::borrow::Cow;
+
 use super::Context;
 use crate::ir::{Block, Function};
 use crate::machine::Encoding;
@@ -11,11 +13,16 @@ pub(super) fn loop_cycles(context: Context, function: &Function, layout: &[Block
     context.timings.iter().map(|timing| steady_cycles(function, timing, layout, path)).collect()
 }
 
-/// The cycles for a trip round the lifted loop, in the encodings that it came in.
+/// The cycles for a trip round the lifted loop.
 pub(super) fn original_cycles(context: Context, path: &[Block]) -> Views<f64> {
     let layout: Vec<Block> = context.function.blocks.keys().collect();
+    loop_cycles(context, &as_encoded(context, path), &layout, path)
+}
+
+/// The lifted function, with the blocks of `path` in the encodings that they came in.
+pub(super) fn as_encoded<'a>(context: Context<'a>, path: &[Block]) -> Cow<'a, Function> {
     if !context.site.machine.has_short_forms() {
-        return loop_cycles(context, context.function, &layout, path);
+        return Cow::Borrowed(context.function);
     }
     let mut function = context.function.clone();
     let is_short = |inst: &crate::ir::Inst| inst.origin.is_some_and(|origin| context.site.short.contains(&origin));
@@ -24,7 +31,7 @@ pub(super) fn original_cycles(context: Context, path: &[Block]) -> Views<f64> {
         let pairs = function.blocks[block].insts.iter_mut().zip(&context.function.blocks[block].insts);
         pairs.filter(|(inst, _)| !is_short(inst)).for_each(|(inst, original)| *inst = original.clone());
     }
-    loop_cycles(context, &function, &layout, path)
+    Cow::Owned(function)
 }
 
 /// Encodes `blocks`, which are laid out as in `layout`. `path` goes round their loop, if they have one.

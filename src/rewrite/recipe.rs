@@ -10,7 +10,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{Addresses, Atom, Induction, Loop, Stream, Sum, Symbolic, TripCount};
+use crate::analysis::{Addresses, Atom, Exit, Induction, Loop, Stream, Sum, Symbolic, TripCount};
 use crate::ir::{Block, Edge, Function, Inst, Meaning, Role, Terminator, Type, Value};
 use crate::machine::{LoopUnit, Machine, Site, Timing};
 
@@ -56,7 +56,19 @@ impl<'a> Counted<'a> {
         // With a single trip, the last iteration's values are the first's, whose upper bits are as they came.
         let starts_whole = self.induction.variables.iter().all(|variable| {
             let extended = symbolic.extended(variable.start.clone(), variable.width, variable.signed);
-            variable.width >= word || extended == variable.start
+            let cut = |value: Value| {
+                Some(if value == variable.param {
+                    Sum::from(value).extended(variable.width, variable.signed)
+                } else {
+                    value.into()
+                })
+            };
+            let ignores_them = |value: &Value| {
+                let sum = symbolic.of(*value);
+                self.function.ty(*value) != Type::Flags && sum.substitute(&cut) == Some(sum)
+            };
+            let exit = |exit: &Exit| &self.function.blocks[exit.block].terminator.edges()[1 - exit.stay].args;
+            variable.width >= word || extended == variable.start || count.exits.iter().flat_map(exit).all(ignores_them)
         });
         let is_entered = count.precondition.iter().all(|precondition| symbolic.proves(precondition));
         let fits = wraps_freely || count.stride > 1 || count.span_never_wraps(symbolic);

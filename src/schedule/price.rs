@@ -122,15 +122,13 @@ pub(crate) fn steady_cycles(function: &Function, timing: &Timing, layout: &[Bloc
     f64::from(trips(TIMED) - start) / TIMED as f64
 }
 
-/// When each instruction of a block on `path` issues once the pipeline is full, counted from the first.
-pub(crate) fn issue_cycles(
-    function: &Function,
-    timing: &Timing,
-    layout: &[Block],
-    (path, block): (&[Block], Block),
-) -> Vec<Cycle> {
-    let mut walk = Walk::new(function, timing, layout);
+/// When each instruction on `path` issues once the pipeline is full, counted from the first.
+pub(crate) fn issue_cycles(function: &Function, timing: &Timing, layout: &[Block], path: &[Block]) -> Vec<Cycle> {
+    let (mut walk, mut issued) = (Walk::new(function, timing, layout), Vec::new());
     (0..WARM_UP).for_each(|_| walk.run_path(path, path.first().copied()));
-    walk.run_path(path.split_inclusive(|&it| it == block).next().unwrap_or_default(), None);
-    walk.issued.iter().map(|cycle| cycle - walk.issued[0]).collect()
+    for (index, &block) in path.iter().enumerate() {
+        walk.run(block, path.get(index + 1).copied());
+        issued.extend(&walk.issued);
+    }
+    issued.iter().map(|cycle: &Cycle| cycle - issued[0]).collect()
 }

@@ -8,23 +8,26 @@ use rustc_hash::FxHashMap;
 use super::reader::{Read, Reader};
 use crate::analysis::{Aliasing, Body, DependenceGraph, Kind};
 use crate::ir::{Inst, Origin, Type, Value};
-use crate::machine::{Cycle, LoopUnit};
+use crate::machine::LoopUnit;
 use crate::options::{Expander, Pass};
+use crate::pass::encode::as_encoded;
 use crate::pass::finish::{Ready, ready};
 use crate::pass::pipeline::{MAX_BODY, modulo_scheduled, with_schedules};
 use crate::pass::workload::Workload;
 use crate::pass::{Context, renamed_graph};
 use crate::remark::Reason;
 use crate::rewrite::{
-    Counted, Cursors, FastPath, Recipe, Rewrite, Shape, Summary, Template, expand, overlap_tests, trace_iteration,
+    Counted, Cursors, FastPath, Placement, Recipe, Rewrite, Shape, Summary, Template, expand, overlap_tests,
+    trace_iteration,
 };
-use crate::schedule::{Placing, Schedule, Timetable, issue_cycles, score};
+use crate::schedule::{Placing, Schedule, Timetable, issue_cycles};
 
 /// Writing a kernel's cycles down may change its order, and so its cycles. This many tries are made to settle that.
 const SETTLING: usize = 4;
 
 struct Job<'a> {
     context: Context<'a>,
+    workload: &'a Workload,
     recipe: Recipe<'a>,
     template: Template,
     /// The source's iteration, and its dependences.
@@ -46,18 +49,30 @@ pub(in crate::pass) fn plan(
     unit: Option<LoopUnit>,
     workload: &Workload,
 ) -> Result<Rewrite, Reason> {
-    let job = Job::new(context, counted, unit)?;
+    let job = Job::new(context, counted, unit, workload)?;
     let (timetable, expanded) = match context.timetable {
-        Some(timetable) => (None, job.expand(job.read(timetable)?)?),
-        None => job.search(workload).map(|(timetable, expanded)| (Some(timetable), expanded))?,
+        Some(timetable) => match job.read(timetable)? {
+            read if read.changes_nothing() => return Err(Reason::AsScheduled),
+            read => (None, job.expand(read)?),
+        },
+        None => match job.search()? {
+            Some((timetable, expanded)) => (Some(timetable), expanded),
+            None => return Ok(job.as_it_runs()),
+        },
     };
     let (stages, overlap_tests) = (expanded.read.schedule.stages(), expanded.tests);
+    let threshold = expanded.ready.built.shape.threshold;
     let summary = Summary { stages, overlap_tests, gain: 1.0, timetable, ..Summary::of(Pass::Pipeline) };
-    Ok(expanded.ready.into_rewrite(summary, 0))
+    Ok(expanded.ready.into_rewrite(summary, threshold))
 }
 
 impl<'a> Job<'a> {
-    fn new(context: Context<'a>, counted: Counted<'a>, unit: Option<LoopUnit>) -> Result<Self, Reason> {
+    fn new(
+        context: Context<'a>,
+        counted: Counted<'a>,
+        unit: Option<LoopUnit>,
+        workload: &'a Workload,
+    ) -> Result<Self, Reason> {
         let (function, the_loop) = (counted.function, counted.the_loop());
         if !counted.is_straight() {
             return Err(Reason::Branches);
@@ -77,7 +92,15 @@ impl<'a> Job<'a> {
         let tested = function.blocks[counted.count.exits[0].block].terminator.operands();
         let mut insts = the_loop.blocks.iter().flat_map(|&block| &function.blocks[block].insts);
         let test = insts.find(|inst| !inst.op.is_implicit() && inst.results.iter().any(|it| tested.contains(it)));
-        Ok(Job { context, recipe, template, source: trace.insts, source_graph, test: test.and_then(|it| it.origin) })
+        Ok(Job {
+            context,
+            workload,
+            recipe,
+            template,
+            source: trace.insts,
+            source_graph,
+            test: test.and_then(|it| it.origin),
+        })
     }
 
     fn aliasing(&self, tested: bool) -> Aliasing<'_> {
@@ -100,62 +123,78 @@ impl<'a> Job<'a> {
         Ok(read)
     }
 
+    /// Where the original loop has to stay in any case, it takes the calls that are too short to gain.
     fn expand(&self, read: Read) -> Result<Expanded, Reason> {
         let (Context { site, options, .. }, Read { template, schedule, .. }) = (self.context, &read);
         let (counted, stages) = (self.recipe.counted, schedule.stages());
         let (tests, known) = (overlap_tests(template, &self.aliasing(true), schedule), counted.count.known());
         let expander = options.expander.unwrap_or(Expander::Direct);
-        let leaves_early = expander != Expander::Direct && stages > 1 && known.is_none();
-        let replaces = (leaves_early || stages == 1)
+        let may_leave = expander != Expander::Direct && known.is_none();
+        let replaces = (may_leave || stages == 1)
             && counted.count.at_latch
-            && tests.iter().all(|test| test.growth() == 0)
+            && tests.is_empty()
             && counted.covers_every_count(site.machine.word(), self.recipe.unit.is_none());
-        let attempt = |saves: bool| {
-            let promised = options.min_trips.unwrap_or(0);
-            let shape = Shape { unroll: 1, stages, threshold: 0, promised, saves, replaces, leaves_early };
+        let attempt = |saves: bool, threshold: u64| {
+            let (promised, leaves_early) =
+                (options.min_trips.unwrap_or(0), may_leave && threshold.max(1) < stages.into());
+            let shape = Shape { unroll: 1, stages, threshold, promised, saves, replaces, leaves_early };
             let fast = FastPath::open(template.function.clone(), &self.recipe, shape, &tests);
             let fast = fast.ok_or(known.map_or(Reason::NoGain, Reason::FewTrips))?;
             ready(self.context, expand(fast, template, schedule, expander)?, Pass::Pipeline)
         };
-        let ready = match attempt(self.recipe.must_save()) {
-            Err(Reason::Registers) if !self.recipe.must_save() && !site.spare.is_empty() => attempt(true),
+        let mut ready = match attempt(self.recipe.must_save(), 0) {
+            Err(Reason::Registers) if !self.recipe.must_save() && !site.spare.is_empty() => attempt(true, 0),
             outcome => outcome,
         }?;
+        let pays = self.workload.break_even(&ready.cost).filter(|&trips| trips <= self.workload.shortest());
+        if let Some(trips) =
+            pays.filter(|&it| ready.built.count_guard.is_some() && it > ready.built.shape.fewest_trips())
+        {
+            ready = match attempt(ready.built.shape.saves, trips) {
+                Err(bug @ Reason::Bug(_)) => return Err(bug),
+                guarded => guarded.unwrap_or(ready),
+            };
+        }
         Ok(Expanded { ready, read, tests: tests.len() })
     }
 
-    /// The timetable that gains the most, or failing that has the shortest kernel.
-    fn search(&self, workload: &Workload) -> Result<(Timetable, Expanded), Reason> {
+    /// No change, with the timetable of the loop as it stands.
+    fn as_it_runs(&self) -> Rewrite {
+        let cycles = self.workload.before[0];
+        let path = self.recipe.counted.the_loop().longest_path(self.context.function);
+        let (function, ii) = (as_encoded(self.context, &path), (cycles.ceil() as u32).max(1));
+        let issued = issue_cycles(&function, &self.context.timings[0], &Vec::from_iter(function.blocks.keys()), &path);
+        let placed = self.source.iter().zip(issued).map(|(inst, cycle)| (inst.origin, (cycle as u32).min(ii - 1)));
+        let placings = placed.filter_map(|(origin, cycle)| Some((origin?, Placing::at(cycle, ii)))).collect();
+        let timetable = Some(Timetable { ii: Some(ii), placings, idle: None });
+        let summary = Summary { ii: Some(ii), cycles, gain: 1.0, timetable, ..Summary::of(Pass::Pipeline) };
+        let (function, assignment) = (function.into_owned(), Default::default());
+        Rewrite { function, assignment, placement: Placement::InPlace(Vec::new()), summary }
+    }
+
+    /// The timetable that gains the most, if any does.
+    fn search(&self) -> Result<Option<(Timetable, Expanded)>, Reason> {
         let Context { site, .. } = self.context;
         let template = self.template.following_pointers(site.machine.word(), Some(site.machine), &[]);
         let flat = modulo_scheduled(self.context, &template, &self.aliasing(true));
-        let nodes = template.insts.len();
-        let unchanged = Schedule {
-            order: (0..nodes).collect(),
-            cycle: (0..nodes as Cycle).collect(),
-            stage: vec![Default::default(); nodes],
-        };
-        let mut schedules = vec![unchanged];
+        let mut schedules = Vec::new();
         for (tested, site) in [(false, site), (true, site), (true, &site.saving())] {
-            let (context, limits) = (Context { site, ..self.context }, (site.capacity(), workload.shortest()));
+            let (context, limits) = (Context { site, ..self.context }, (site.capacity(), self.workload.shortest()));
             let flat = flat.as_ref().filter(|_| tested);
             let found = with_schedules(context, &template, &self.aliasing(tested), flat, limits, |_, found| found)?;
             schedules.extend(found.into_iter().map(|found| found.schedule));
         }
-        let (mut best, mut refusal) = (None::<((f64, f64), _)>, Reason::Registers);
+        let mut best = None::<(f64, _)>;
         for schedule in schedules {
-            match self.settled(&schedule) {
-                Ok(settled) => {
-                    let cost = &settled.1.ready.cost;
-                    let rank = (workload.gain(cost).unwrap_or(0.0), -score(&cost.shortest));
-                    best = best.filter(|(own, _)| *own >= rank).or(Some((rank, settled)));
+            match self.settled(&schedule).map(|settled| (self.workload.gain(&settled.1.ready.cost), settled)) {
+                Ok((Some(gain), settled)) if !settled.1.read.changes_nothing() => {
+                    best = best.filter(|(own, _)| *own >= gain).or(Some((gain, settled)));
                 }
                 Err(bug @ Reason::Bug(_)) => return Err(bug),
-                Err(Reason::Flawed(_)) => {}
-                Err(reason) => refusal = reason,
+                _ => {}
             }
         }
-        best.map(|(_, settled)| settled).ok_or(refusal)
+        Ok(best.map(|(_, settled)| settled))
     }
 
     /// A timetable that expands to a kernel with just its cycles.
@@ -178,7 +217,9 @@ impl<'a> Job<'a> {
     /// The cycle of the kernel in which each node issues. One that is gone has that of the one before.
     fn measured(&self, Expanded { ready, read, .. }: &Expanded) -> Vec<u32> {
         let (function, Some((kernel, _))) = (&ready.built.function, ready.built.round) else { return Vec::new() };
-        let cycles = issue_cycles(function, &self.context.timings[0], &ready.built.layout, (&ready.round, kernel));
+        let cycles = issue_cycles(function, &self.context.timings[0], &ready.built.layout, &ready.round);
+        let before = ready.round.iter().take_while(|&&block| block != kernel);
+        let cycles = cycles.into_iter().skip(before.map(|&block| function.blocks[block].insts.len()).sum());
         let (data, mut by_origin) = (&function.blocks[kernel], FxHashMap::default());
         for (inst, cycle) in data.insts.iter().zip(cycles) {
             let is_control = inst.results.iter().any(|result| data.terminator.operands().contains(result));

@@ -169,7 +169,7 @@ impl<'a> Job<'a> {
                 return Err(breaks(&read.template.insts, &read.graph.edges[edge], Some(latency)));
             }
         }
-        self.expand(read)
+        if read.changes_nothing() { Err(Reason::AsScheduled) } else { self.expand(read) }
     }
 
     fn expand(

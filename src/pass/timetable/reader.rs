@@ -34,6 +34,13 @@ pub(super) struct Read {
     pub ii: u32,
 }
 
+impl Read {
+    /// Whether the kernel would be the body as it stands.
+    pub fn changes_nothing(&self) -> bool {
+        self.schedule.stages() == 1 && self.schedule.order.iter().filter(|&&it| it < self.template.body_len).is_sorted()
+    }
+}
+
 /// `edge` is among these instructions.
 pub(super) fn breaks(insts: &[Inst], edge: &Dependence, latency: Option<i32>) -> Reason {
     let kind = match edge.kind {

@@ -45,6 +45,7 @@ pub struct Bound {
 #[derive(Debug, Deserialize)]
 pub struct Rewrite {
     pub pass: String,
+    pub annotated: bool,
     pub unroll: u32,
     pub stages: u32,
     pub ii: Option<u32>,

@@ -15,6 +15,7 @@ mod c_loop;
 mod counter;
 mod operations;
 mod stream;
+mod timetable;
 
 use std::env;
 use std::ops::Range;
@@ -89,13 +90,23 @@ fn check_c(default_cases: u64, builds: &[(Toolchain, &str, &str)]) {
 
 #[test]
 fn assembly_loops_with_every_pass() {
-    check_assembly(AARCH64, 200, assembly_loop::generate, &["--cpu cortex-a55", "--cpu generic --all-blocks"]);
+    check_assembly(
+        AARCH64,
+        200,
+        assembly_loop::generate,
+        &["--cpu cortex-a55", "--cpu generic --all-blocks --expander both"],
+    );
 }
 
 #[test]
 fn assembly_loops_with_each_pass_alone() {
     let runs = ["--cpu cortex-a53 --passes pipeline --expected-trips 1000", "--passes unroll", "--passes schedule"];
     check_assembly(AARCH64, 200, assembly_loop::generate, &runs);
+}
+
+#[test]
+fn assembly_loops_by_timetables() {
+    timetable::check(AARCH64, "cortex-a55", 60, assembly_loop::generate);
 }
 
 #[test]

@@ -4,7 +4,7 @@ mod accesses;
 mod assembly_loop;
 mod operations;
 
-use super::{check_assembly, check_c};
+use super::{check_assembly, check_c, timetable};
 use crate::harness::Target;
 use crate::harness::target::{A7_THUMB, A8_THUMB, A9_ARM, M4, M7, M55, M85};
 use operations::Unit;
@@ -30,7 +30,13 @@ fn assembly_loops_with_neon_in_a32() {
 
 #[test]
 fn assembly_loops_with_neon_in_thumb() {
-    check(A7_THUMB, Unit::Neon, &["--all-blocks"]);
+    check(A7_THUMB, Unit::Neon, &["--all-blocks --expander both"]);
+}
+
+#[test]
+fn assembly_loops_by_timetables() {
+    timetable::check(M7, "cortex-m7", 30, |seed| assembly_loop::generate(seed, Unit::Vfp));
+    timetable::check(M55, "cortex-m55", 30, |seed| assembly_loop::generate(seed, Unit::Helium));
 }
 
 #[test]
