@@ -117,6 +117,7 @@ pub(crate) enum Reason {
     Unmarked,
     DontUnroll,
     UnknownHint,
+    NoCopies,
     UnknownOpcode(String),
     NotConstant,
     Unstructured,
@@ -258,14 +259,23 @@ impl Reason {
                 ("outer-loop", "it holds other loops, and reordering its own code gains nothing", "none needed")
             }
             NotAsked => ("not-asked", "--function or --passes leaves it out", "widen those options"),
-            Unmarked => ("unmarked", "it is not marked for unrolling", "mark it `[[unroll]]`, or pass --unroll-all"),
+            Unmarked => (
+                "unmarked",
+                "it is not marked for unrolling",
+                "mark it `[[unroll]]` or `#pragma unroll`, or pass --unroll-all",
+            ),
             DontUnroll => ("dont-unroll", "it is marked not to be unrolled, or its factor is 1", "none needed"),
+            NoCopies => (
+                "no-copies",
+                "it holds a `noduplicate` call, or makes a token that is used after it, so it must not be copied",
+                "move that out of the loop",
+            ),
             UnknownHint => {
                 ("unknown-hint", "it has a vendor's loop control, which might not stay true", "remove that control")
             }
             UnknownOpcode(what) => (
                 "unknown-instruction",
-                &format!("{what} is not known, so the function's ids cannot be followed"),
+                &format!("{what} is not known, so the function's values cannot be followed"),
                 "move that into a function of its own, or report it so that it can be added",
             ),
             NotConstant => (

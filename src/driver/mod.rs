@@ -4,6 +4,7 @@ mod assembly;
 mod budget;
 mod llvm;
 mod outcome;
+mod request;
 mod spirv;
 #[cfg(test)]
 mod tests;

@@ -2,17 +2,14 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::Optimized;
+use super::{Optimized, request};
 use crate::error::Error;
 use crate::format::spirv::{Body, Editor, Module};
 use crate::ir::{Block, Function, Origin};
 use crate::options::Options;
 use crate::pass::{Budget, Outcome, Unrolled, unroll_as_requested};
-use crate::remark::{Declined, Reason, Scheme};
+use crate::remark::{Declined, Reason};
 use crate::report::{CodeBytes, LoopReport, Remark, Report, RewriteReport};
-
-/// Without `--max-growth`, a module may gain this many instructions.
-const DEFAULT_ALLOWANCE: u64 = 2_000_000;
 
 struct Job<'a> {
     module: &'a Module,
@@ -26,13 +23,10 @@ struct Job<'a> {
 pub(super) fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Error> {
     let module = Module::read(input)?;
     let bodies: Vec<Body> = module.bodies().collect::<Result<_, _>>()?;
-    if let Some(missing) = options.functions.iter().find(|wanted| !bodies.iter().any(|body| is_named(body, wanted))) {
-        return Err(Error::new(format!("--function: there is no function named `{missing}`")));
-    }
-    let share = |whole: usize| options.max_growth.map(|factor| ((factor - 1.0) * whole as f64) as i64);
+    request::check_functions(options, |name| bodies.iter().any(|body| is_named(body, name)))?;
     let editor = Editor::new(&module);
-    let budget = Budget::new(share(module.len()).map_or(DEFAULT_ALLOWANCE, |share| share as u64), editor.ids_left());
-    let mut job = Job { module: &module, options, editor, budget, allowance: share(input.len()) };
+    let budget = request::budget(options, module.len(), editor.ids_left());
+    let mut job = Job { module: &module, options, editor, budget, allowance: request::allowance(options, input.len()) };
     let mut loops = Vec::new();
     for body in &bodies {
         loops.extend(job.function(body)?);
@@ -102,9 +96,9 @@ impl Job<'_> {
         outcome: Outcome,
         gains: &SecondaryMap<Block, i64>,
     ) -> LoopReport {
-        let Outcome { blocks, depth, innermost, trip_count, unrolled, declined } = outcome;
+        let unrolled = request::unrolling(&outcome);
+        let Outcome { blocks, depth, innermost, trip_count, declined, .. } = outcome;
         let insts = || blocks.iter().flat_map(|&block| &source.blocks[block].insts);
-        let unrolled = unrolled.or(declined.is_none().then_some((Scheme::Full, 0)));
         let added_bytes = blocks.iter().map(|&block| gains[block]).sum();
         let merge = source.blocks[blocks[0]].marks.construct.and_then(|construct| construct.origin);
         LoopReport {

@@ -52,6 +52,15 @@ pub(crate) struct Hints {
     pub trip_multiple: Option<u32>,
     /// There are more hints, which a rewrite would not know how to keep true.
     pub unknown: bool,
+    /// Unrolling must not add a second loop for the iterations left over.
+    pub no_remainder: bool,
+    pub dont_pipeline: bool,
+    /// It is a promise that the loop ends, unless it does something that others can see.
+    pub must_end: bool,
+    /// It holds something of which there must be only one.
+    pub dont_copy: bool,
+    /// The format's number for the statement of these hints, which may say more that stays true.
+    pub node: Option<u32>,
 }
 
 impl Hints {
@@ -65,6 +74,9 @@ impl Hints {
             fewest_trips: whole_rounds(self.fewest_trips),
             most_trips: self.most_trips.map(|trips| trips.div_ceil(factor)),
             trip_multiple: whole_rounds(self.trip_multiple.filter(|multiple| multiple % factor == 0)),
+            dont_pipeline: self.dont_pipeline,
+            must_end: self.must_end,
+            node: self.node,
             ..Hints::default()
         }
     }

@@ -19,6 +19,7 @@ pub(super) fn decode(words: &[u32]) -> Option<Hints> {
         // A request to peel promises nothing, and may not stand beside `DontUnroll`.
         factor: parameter(LoopControl::PEEL_COUNT).and(parameter(LoopControl::PARTIAL_COUNT))?,
         unknown: control.bits() >= LoopControl::PARTIAL_COUNT.bits() << 1,
+        ..Hints::default()
     })
 }
 

@@ -5,7 +5,8 @@ use rspirv::spirv::{Decoration, GlslStd450Op, Op};
 use super::grammar;
 use super::module::Module;
 use super::types::Kind;
-use crate::ir::{BinaryOp, Effect, Linear, Meaning, Origin, Predicate, Scalar, Term};
+use crate::format::integer::Integer;
+use crate::ir::{Effect, Linear, Meaning, Origin, Predicate, Scalar};
 
 /// Later opcodes come from extensions, many of which work across invocations.
 const LAST_CORE_OPCODE: u32 = Op::PtrDiff as u32;
@@ -82,38 +83,25 @@ impl Module {
 }
 
 fn integer(op: Op, to: u8, args: &[Argument]) -> Option<Meaning> {
-    let from = args[0].width;
-    let term = |arg: u8, scale: i64, signed: bool| Term { arg, bits: from.min(to), signed: signed && from < to, scale };
-    let sum =
-        |terms: &[Term], constant| Meaning::Linear(Linear { terms: terms.into(), ..Linear::constant(to, constant) });
-    let [lhs, rhs] = [0, 1].map(|arg| Linear::offset(from, arg, 0));
-    let scalar = |op: Scalar| Meaning::Scalar { op, from, to };
-    let constants: Vec<Option<u64>> = args.iter().map(|arg| arg.constant).collect();
-    Some(match (op, &constants[..]) {
-        (Op::Bitcast | Op::UConvert, [_]) => sum(&[term(0, 1, false)], 0),
-        (Op::SConvert, [_]) => sum(&[term(0, 1, true)], 0),
-        (Op::SNegate, [_]) => sum(&[term(0, -1, false)], 0),
-        (Op::Not | Op::LogicalNot, [_]) => sum(&[term(0, -1, false)], -1),
-        (_, [_] | [_, _, _, ..]) => return None,
-        (Op::IAdd, _) => sum(&[term(0, 1, false), term(1, 1, false)], 0),
-        (Op::ISub, _) => sum(&[term(0, 1, false), term(1, -1, false)], 0),
-        (Op::IMul, [_, Some(factor)]) => sum(&[term(0, *factor as i64, false)], 0),
-        (Op::IMul, [Some(factor), _]) => sum(&[term(1, *factor as i64, false)], 0),
-        (Op::IMul, _) => scalar(Scalar::Multiply),
-        (Op::ShiftLeftLogical, [_, Some(by)]) if *by < to.into() => sum(&[term(0, 1 << by, false)], 0),
-        (Op::ShiftLeftLogical, _) => scalar(Scalar::ShiftLeft),
-        (Op::ShiftRightLogical, _) => Meaning::Binary(BinaryOp::ShiftRight, lhs, rhs),
-        (Op::ShiftRightArithmetic, _) => scalar(Scalar::SignedShiftRight),
-        (Op::UDiv, _) => Meaning::Binary(BinaryOp::Divide, lhs, rhs),
-        (Op::SDiv, _) => scalar(Scalar::SignedDivide),
-        (Op::UMod, _) => scalar(Scalar::Remainder),
-        (Op::SRem | Op::SMod, _) => scalar(Scalar::SignedRemainder),
-        (Op::BitwiseAnd | Op::LogicalAnd, _) => Meaning::Binary(BinaryOp::And, lhs, rhs),
-        (Op::BitwiseOr | Op::LogicalOr, _) => scalar(Scalar::Or),
-        (Op::BitwiseXor | Op::LogicalNotEqual, _) => scalar(Scalar::Xor),
-        (Op::LogicalEqual, _) => Meaning::Compare(Predicate::Eq, lhs, rhs),
-        _ => Meaning::Compare(COMPARISONS.iter().find(|(own, _)| *own == op)?.1, lhs, rhs),
-    })
+    let integer = match op {
+        Op::Bitcast | Op::UConvert | Op::SConvert => Integer::Resize { signed: op == Op::SConvert },
+        Op::SNegate => Integer::Negate,
+        Op::Not | Op::LogicalNot => Integer::Not,
+        Op::IAdd => Integer::Add,
+        Op::ISub => Integer::Subtract,
+        Op::IMul => Integer::Multiply,
+        Op::ShiftLeftLogical => Integer::ShiftLeft,
+        Op::ShiftRightLogical => Integer::ShiftRight { signed: false },
+        Op::ShiftRightArithmetic => Integer::ShiftRight { signed: true },
+        Op::UDiv | Op::SDiv => Integer::Divide { signed: op == Op::SDiv },
+        Op::UMod | Op::SRem | Op::SMod => Integer::Remainder { signed: op != Op::UMod },
+        Op::BitwiseAnd | Op::LogicalAnd => Integer::And,
+        Op::BitwiseOr | Op::LogicalOr => Integer::Or,
+        Op::BitwiseXor | Op::LogicalNotEqual => Integer::Xor,
+        Op::LogicalEqual => Integer::Compare(Predicate::Eq),
+        _ => Integer::Compare(COMPARISONS.iter().find(|(own, _)| *own == op)?.1),
+    };
+    integer.meaning(args[0].width, to, &Vec::from_iter(args.iter().map(|arg| arg.constant)))
 }
 
 /// NaNs are never evaluated, so ordered and unordered comparisons are alike.

@@ -17,6 +17,7 @@ impl Wish {
             _ if !options.runs(Pass::Unroll) => Err(Reason::NotAsked),
             _ if hints.dont_unroll => Err(Reason::DontUnroll),
             None if !hints.unroll && !options.unroll_all => Err(Reason::Unmarked),
+            _ if hints.dont_copy => Err(Reason::NoCopies),
             _ if hints.unknown => Err(Reason::UnknownHint),
             Some(0 | 1) => Err(Reason::DontUnroll),
             Some(factor) => Ok(Wish { full: false, factor: Some(factor) }),

@@ -86,6 +86,9 @@ impl Rebuilder<'_> {
         let marks = &mut function.blocks[header].marks;
         marks.construct = self.is_marked(region).then(|| Construct::of_loop(merge, latch));
         marks.hints = Some(Box::new(hints));
+        if marks.construct.is_none() {
+            marks.label = self.source.blocks[self.nest.regions[region].body.header].marks.label;
+        }
     }
 
     /// Appends the number of whole rounds in which the counted test cannot fail, and returns it with its width.

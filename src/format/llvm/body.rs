@@ -1,0 +1,156 @@
+//! The definition of a function, as arguments and blocks of statements.
+
+use std::ops::Range;
+
+use cranelift_entity::{EntityRef, PrimaryMap};
+
+use super::cursor::Cursor;
+use super::instruction;
+use super::lexer::{Kind, Name};
+use super::module::Module;
+use super::statement::{Part, Statement, origins};
+use crate::analysis::FlowGraph;
+use crate::error::Error;
+use crate::ir::{Block, Origin};
+use crate::remark::{Construct, Declined, Reason};
+
+/// Terminators that are read only for their labels.
+const RARE_TERMINATORS: [&str; 5] = ["indirectbr", "callbr", "catchswitch", "catchret", "cleanupret"];
+
+pub(crate) struct Body {
+    pub name: String,
+    /// Why it must be left alone.
+    pub hindrance: Option<Declined>,
+    /// The token of its name.
+    pub(super) symbol: usize,
+    pub(super) attributes: Range<usize>,
+    /// From the opening brace to just past the closing one.
+    pub(super) tokens: Range<usize>,
+    pub(super) arguments: Range<usize>,
+    /// The statements of each, from its label to its terminator. The lifted function numbers its blocks alike.
+    pub(super) blocks: PrimaryMap<Block, Range<usize>>,
+}
+
+impl Body {
+    pub fn label(&self, block: Block) -> Origin {
+        Origin::new(self.blocks[block].start)
+    }
+
+    pub(super) fn terminator(&self, block: Block) -> Origin {
+        Origin::new(self.blocks[block].end - 1)
+    }
+
+    pub(super) fn statements(&self) -> Range<usize> {
+        self.arguments.start..self.blocks.last().map_or(self.arguments.end, |(_, last)| last.end)
+    }
+}
+
+pub(super) fn unsupported(name: &'static str, remedy: &'static str) -> Reason {
+    Reason::Unsupported(Construct { name, remedy })
+}
+
+/// The number of the next value or block that has no name.
+struct Numbering(u32);
+
+impl<'a> Module<'a> {
+    pub fn flow(&self, body: &Body) -> FlowGraph {
+        FlowGraph::new(vec![Block::new(0)], |block| {
+            self.statements[body.terminator(block)].labels.iter().map(|&(_, to)| to).collect()
+        })
+    }
+
+    /// Those that passes see, without phis and the terminator.
+    pub fn instructions(&self, body: &Body, block: Block) -> impl Iterator<Item = Origin> {
+        let is_seen = |it: &Statement| matches!(it.part, Part::Instruction | Part::Unknown) || it.opcode == "invoke";
+        origins(body.blocks[block].clone()).filter(move |&at| is_seen(&self.statements[at]))
+    }
+
+    /// `symbol` is the token of the function's name, and `open` that of its opening brace.
+    pub(super) fn read_body(&mut self, symbol: usize, open: usize) -> Result<Body, Error> {
+        let (first, mut numbering) = (self.statements.len(), Numbering(0));
+        for item in self.tokens.items(symbol + 1) {
+            let cursor = &mut Cursor::new(&self.tokens, item.clone());
+            if !cursor.is("...") {
+                let (ty, last) = (self.types.read(cursor)?, item.end - 1);
+                let name = (last >= cursor.at && self.tokens.kind(last) == Kind::Local).then(|| self.tokens.name(last));
+                let attributes = cursor.at..item.end;
+                let statement = Statement { ty: Some(ty), name, attributes, ..Statement::new(Part::Argument, item) };
+                self.define(statement, &mut numbering)?;
+            }
+        }
+        let mut body = Body {
+            name: self.tokens.name(symbol).shown(),
+            hindrance: None,
+            symbol,
+            attributes: self.tokens.after(symbol + 1)..open,
+            tokens: open..self.tokens.after(open),
+            arguments: first..self.statements.len(),
+            blocks: PrimaryMap::new(),
+        };
+        let mut at = open + 1;
+        while at < body.tokens.end - 1 || body.blocks.is_empty() {
+            at = self.read_block(&mut body, at, &mut numbering)?;
+        }
+        self.link(&body)?;
+        Ok(body)
+    }
+
+    fn read_block(&mut self, body: &mut Body, mut at: usize, numbering: &mut Numbering) -> Result<usize, Error> {
+        let (block, first, close) = (body.blocks.next_key(), self.statements.len(), body.tokens.end - 1);
+        let name = (self.tokens.kind(at) == Kind::Label).then(|| self.tokens.name(at));
+        let label = at..at + usize::from(name.is_some());
+        at = label.end;
+        self.define(Statement { name, block, ..Statement::new(Part::Label, label) }, numbering)?;
+        let ends_block = |module: &Module, at: usize| at == close || module.tokens.kind(at) == Kind::Label;
+        loop {
+            if ends_block(self, at) {
+                return Err(self.tokens.fault(at, "the block before this has no terminator"));
+            }
+            let end = self.tokens.statement_end(at, close);
+            let (statement, has_result) = instruction::read(&self.tokens, &mut self.types, at..end)?;
+            let (part, opcode, origin) = (statement.part, statement.opcode, self.statements.next_key());
+            let follows = self.statements.last().map(|(_, last)| last.part);
+            if part == Part::Phi && !matches!(follows, Some(Part::Label | Part::Phi)) {
+                return Err(self.tokens.fault(at, "a phi must come before the other instructions of its block"));
+            }
+            match (Statement { block, ..statement }) {
+                statement if has_result => self.define(statement, numbering)?,
+                statement => _ = self.statements.push(statement),
+            }
+            at = end;
+            if part == Part::Unknown {
+                body.hindrance.get_or_insert_with(|| not_modelled(opcode).at(origin));
+            }
+            let is_last = part == Part::Terminator || RARE_TERMINATORS.contains(&opcode);
+            if is_last && !self.tokens.is(at, "uselistorder") || part == Part::Unknown && ends_block(self, at) {
+                body.blocks.push(first..self.statements.len());
+                return Ok(at);
+            }
+        }
+    }
+
+    /// Numbers may be skipped, as they may since LLVM 18.
+    fn define(&mut self, mut statement: Statement<'a>, next: &mut Numbering) -> Result<(), Error> {
+        if let Name::Number(number) = *statement.name.get_or_insert(Name::Number(next.0)) {
+            if number < next.0 {
+                let message = format!("`%{number}` is defined twice or out of order; the next number is {}", next.0);
+                return Err(self.tokens.fault(statement.tokens.start, message));
+            }
+            next.0 = number.saturating_add(1);
+        }
+        self.statements.push(statement);
+        Ok(())
+    }
+}
+
+fn not_modelled(opcode: &str) -> Reason {
+    match opcode {
+        "indirectbr" => unsupported("a function with `indirectbr`", "use a `switch`"),
+        "callbr" => unsupported("a function with `callbr`", "move the `asm goto` into a function of its own"),
+        "catchswitch" | "catchret" | "cleanupret" | "catchpad" | "cleanuppad" => {
+            unsupported("a function with exception funclets", "move the loop into a function of its own")
+        }
+        "uselistorder" => unsupported("a function with `uselistorder`", "print the module without its use-list order"),
+        _ => Reason::UnknownOpcode(format!("`{opcode}`")),
+    }
+}

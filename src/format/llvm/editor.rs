@@ -1,0 +1,103 @@
+//! Collects the changes to a module, and makes its new text.
+
+use std::collections::BTreeSet;
+use std::ops::Range;
+
+use cranelift_entity::SecondaryMap;
+
+use super::body::Body;
+use super::lexer::Name;
+use super::lift::Lifted;
+use super::metadata::NewNodes;
+use super::module::Module;
+use super::write::{Written, write};
+use crate::ir::{Block, Function};
+use crate::remark::Reason;
+
+/// What the passes have done to a function, as far as the writer has to know.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Manner {
+    /// Iterations follow one another in one loop body.
+    pub repeats: bool,
+    /// The instructions of different iterations are mixed.
+    pub interleaves: bool,
+    /// Tells the comments after labels and instructions that no longer hold.
+    pub is_stale: Option<fn(&[u8]) -> bool>,
+}
+
+pub(crate) struct Editor<'m> {
+    module: &'m Module<'m>,
+    edits: Vec<(Range<usize>, Vec<u8>)>,
+    declarations: BTreeSet<String>,
+    nodes: NewNodes,
+    /// In bytes.
+    growth: i64,
+}
+
+impl<'m> Editor<'m> {
+    pub fn new(module: &'m Module<'m>) -> Self {
+        Editor { module, edits: Vec::new(), declarations: BTreeSet::new(), nodes: NewNodes::new(module), growth: 0 }
+    }
+
+    /// Replaces bytes of the input that lie in no rewritten function and in no other edit.
+    pub fn replace(&mut self, span: Range<usize>, text: Vec<u8>) {
+        self.edits.push((span, text));
+    }
+
+    /// Replaces a function's blocks, unless the module would grow by more than `allowance` bytes. An intrinsic that a new
+    /// instruction calls is declared if the module lacks it. Returns the bytes that each block of the source has gained.
+    pub fn rewrite(
+        &mut self,
+        (body, lifted): (&Body, &Lifted),
+        function: Function,
+        manner: Manner,
+        allowance: Option<i64>,
+    ) -> Result<SecondaryMap<Block, i64>, Reason> {
+        let mut nodes = self.nodes.continued();
+        let Written { text, mut declarations, gains } =
+            write(self.module, (body, lifted), function, manner, &mut nodes).map_err(Reason::Bug)?;
+        declarations.retain(|name, line| {
+            !self.module.globals.contains_key(&Name::Text(name.as_bytes())) && !self.declarations.contains(line)
+        });
+        let span = self.module.tokens.span_of(&body.tokens);
+        let appended = declarations.values().map(String::len).chain(nodes.lines().map(<[u8]>::len));
+        let appended: usize = appended.map(|length| length + 2 * self.module.line_end().len()).sum();
+        let growth = self.growth + (text.len() + appended) as i64 - span.len() as i64;
+        if allowance.is_some_and(|allowance| growth > allowance) {
+            return Err(Reason::GrowthLimit);
+        }
+        self.growth = growth;
+        self.declarations.extend(declarations.into_values());
+        self.nodes.append(nodes);
+        self.replace(span, text);
+        Ok(gains)
+    }
+
+    pub fn finish(mut self) -> Vec<u8> {
+        let (input, line_end) = (self.module.text(), self.module.line_end());
+        let (mut output, mut copied) = (Vec::with_capacity(input.len()), 0);
+        self.edits.sort_by_key(|(span, _)| span.start);
+        for (span, text) in &self.edits {
+            output.extend_from_slice(&input[copied..span.start]);
+            output.extend_from_slice(text);
+            copied = span.end;
+        }
+        output.extend_from_slice(&input[copied..]);
+        let declarations = self.declarations.iter().map(String::as_bytes);
+        for (index, line) in declarations.chain(self.nodes.lines()).enumerate() {
+            if index == 0 && !output.ends_with(b"\n") {
+                output.extend_from_slice(line_end);
+            }
+            output.extend([line, line_end].concat());
+        }
+        output
+    }
+}
+
+impl Module<'_> {
+    /// That of the first line.
+    pub fn line_end(&self) -> &'static [u8] {
+        let first = self.text().split(|&byte| byte == b'\n').next().unwrap_or_default();
+        if first.ends_with(b"\r") { b"\r\n" } else { b"\n" }
+    }
+}

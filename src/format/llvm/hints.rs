@@ -1,0 +1,63 @@
+//! The properties of a loop in its `!llvm.loop` node.
+
+use std::ops::Range;
+
+use super::metadata::NewNodes;
+use super::module::Module;
+use crate::ir::Hints;
+
+const UNROLL_DISABLE: &str = "unroll.disable";
+const PIPELINE_DISABLE: &str = "pipeline.disable";
+
+impl<'a> Module<'a> {
+    /// The name of a property without its `llvm.loop.`, and the last token of its value.
+    fn property(&self, element: &Range<usize>) -> Option<(&'a str, &'a str)> {
+        let parts = self.elements(self.node(element)?);
+        let name = self.tokens.word(parts.first()?.start + 1).trim_matches('"').strip_prefix("llvm.loop.")?;
+        Some((name, parts.get(1).map_or("", |value| self.tokens.word(value.end - 1))))
+    }
+
+    pub(super) fn hints(&self, node: u32) -> Hints {
+        let (mut hints, mut only_forced) = (Hints { node: Some(node), ..Hints::default() }, false);
+        for (name, value) in self.elements(node).iter().filter_map(|element| self.property(element)) {
+            match name {
+                "unroll.enable" | "unroll.full" => hints.unroll = true,
+                "unroll.count" => hints.factor = value.parse().ok(),
+                UNROLL_DISABLE => hints.dont_unroll = true,
+                "unroll.runtime.disable" => hints.no_remainder = true,
+                PIPELINE_DISABLE => hints.dont_pipeline = !matches!(value, "false" | "0"),
+                "mustprogress" => hints.must_end = true,
+                "disable_nonforced" => only_forced = true,
+                _ => {}
+            }
+        }
+        hints.dont_unroll |= only_forced && !hints.unroll && hints.factor.is_none();
+        hints.dont_pipeline |= only_forced;
+        hints
+    }
+
+    /// Whether the node that the hints come from, or the lack of one, still says what they do.
+    pub(super) fn states(&self, hints: Hints) -> bool {
+        let own = hints.node.map(|node| self.hints(node)).unwrap_or_default();
+        (own.dont_unroll, own.dont_pipeline) == (hints.dont_unroll, hints.dont_pipeline)
+    }
+
+    /// A new node for a loop with these hints, which has the other properties of the one that they come from.
+    pub(super) fn loop_node(&self, hints: Hints, nodes: &mut NewNodes) -> Vec<u8> {
+        let own = hints.node.map(|node| self.hints(node)).unwrap_or_default();
+        let (unrolled, pipelined) = (hints.dont_unroll && !own.dont_unroll, hints.dont_pipeline && !own.dont_pipeline);
+        // The passes of a kernel depend on each other even where the iterations did not.
+        let is_stale = |(name, _): (&str, _)| {
+            unrolled && name.starts_with("unroll.")
+                || pipelined && (name.starts_with("pipeline.") || name == "parallel_accesses")
+                || (unrolled || pipelined) && name == "estimated_trip_count"
+        };
+        let elements = hints.node.map(|node| self.elements(node)).unwrap_or_default();
+        let kept = elements.iter().skip(1).filter(|element| !self.property(element).is_some_and(is_stale));
+        let mut properties: Vec<Vec<u8>> = kept.map(|element| self.source(element).into()).collect();
+        let name = |name: &str| format!("!\"llvm.loop.{name}\"").into_bytes();
+        properties.extend(unrolled.then(|| nodes.tuple(&[name(UNROLL_DISABLE)])));
+        properties.extend(pipelined.then(|| nodes.tuple(&[name(PIPELINE_DISABLE), b"i1 true".into()])));
+        nodes.identity(&properties)
+    }
+}

@@ -1,0 +1,159 @@
+//! The sizes of types and the offsets of fields, by the module's `target datalayout`.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use super::types::{DEEPEST, Shape, TypeId, Types};
+
+/// In bytes.
+#[derive(Clone)]
+pub(super) struct Extent {
+    /// What a load or a store touches.
+    pub stored: u64,
+    /// From one element of an array to the next.
+    pub stride: u64,
+    /// Of a structure's fields.
+    pub offsets: Rc<[u64]>,
+    alignment: u64,
+}
+
+/// In bits.
+#[derive(Clone, Copy)]
+struct Pointer {
+    size: u64,
+    alignment: u64,
+    /// It is no more than an address: offsets are as wide as it is, and it converts to an integer and back.
+    is_plain: bool,
+}
+
+pub(super) struct Layout {
+    pointers: BTreeMap<u32, Pointer>,
+    non_integral: Vec<u32>,
+    /// In bits, by the letter and the size of their specification.
+    alignments: BTreeMap<(char, u64), u64>,
+    extents: RefCell<FxHashMap<TypeId, Option<Extent>>>,
+}
+
+impl Default for Layout {
+    fn default() -> Layout {
+        Layout {
+            pointers: [(0, Pointer { size: 64, alignment: 64, is_plain: true })].into(),
+            non_integral: Vec::new(),
+            alignments: [(1, 8), (8, 8), (16, 16), (32, 32), (64, 32)].map(|(size, to)| (('i', size), to)).into(),
+            extents: RefCell::default(),
+        }
+    }
+}
+
+impl Layout {
+    /// `None` if a specification that bears on sizes is malformed.
+    pub fn parse(text: &str) -> Option<Layout> {
+        let mut layout = Layout::default();
+        for specification in text.split('-') {
+            let (head, rest) = specification.split_once(':').unwrap_or((specification, ""));
+            let (letters, number) = head.split_at(head.find(|it: char| it.is_ascii_digit()).unwrap_or(head.len()));
+            let number = || if number.is_empty() { Some(0) } else { number.split('(').next()?.parse::<u32>().ok() };
+            let numbers = || rest.split(':').map(|it| it.parse::<u32>().ok()).collect::<Option<Vec<_>>>();
+            match (letters, letters.chars().next()) {
+                ("ni", _) => layout.non_integral.extend(numbers()?),
+                (_, Some('p')) => {
+                    let numbers = numbers()?;
+                    let (size, alignment) = (*numbers.first().filter(|&&size| size > 0)?, *numbers.get(1)?);
+                    let is_plain = letters == "p" && size <= 64 && numbers.get(3).is_none_or(|&index| index == size);
+                    layout
+                        .pointers
+                        .insert(number()?, Pointer { size: size.into(), alignment: alignment.into(), is_plain });
+                }
+                ("i" | "f" | "v" | "a", Some(letter)) => {
+                    layout.alignments.insert((letter, number()?.into()), (*numbers()?.first()?).into());
+                }
+                _ => {}
+            }
+        }
+        Some(layout)
+    }
+
+    fn pointer(&self, space: u32) -> Pointer {
+        *self.pointers.get(&space).unwrap_or(&self.pointers[&0])
+    }
+
+    pub fn word(&self) -> u8 {
+        self.pointer(0).size.min(64) as u8
+    }
+
+    /// Whether pointers into this address space are integers of a word.
+    pub fn is_linear(&self, space: u32) -> bool {
+        let pointer = self.pointer(space);
+        pointer.is_plain
+            && pointer.size == u64::from(self.word())
+            && !self.non_integral.contains(&space)
+            && space != u32::MAX
+    }
+
+    /// `None` for a type with no size that is known and fixed.
+    pub fn extent(&self, types: &Types, id: TypeId) -> Option<Extent> {
+        self.nested(types, id, 0)
+    }
+
+    fn nested(&self, types: &Types, id: TypeId, depth: usize) -> Option<Extent> {
+        if let Some(known) = self.extents.borrow().get(&id) {
+            return known.clone();
+        }
+        let extent = if depth < DEEPEST { self.measure(types, id, depth) } else { None };
+        self.extents.borrow_mut().insert(id, extent.clone());
+        extent
+    }
+
+    fn measure(&self, types: &Types, id: TypeId, depth: usize) -> Option<Extent> {
+        let stated = |letter, bits| self.alignments.get(&(letter, bits)).map(|bits| bits / 8);
+        let natural = |letter, bits: u64| stated(letter, bits).or(bits.div_ceil(8).checked_next_power_of_two());
+        let mut offsets = Vec::new();
+        let (stored, alignment) = match *types.shape(id) {
+            Shape::Integer(bits) => {
+                let integers = |least| self.alignments.range(('i', least)..=('i', u64::MAX));
+                (u64::from(bits).div_ceil(8), integers(bits.into()).next().or(integers(0).next_back())?.1 / 8)
+            }
+            Shape::Pointer { space, .. } => (self.pointer(space).size.div_ceil(8), self.pointer(space).alignment / 8),
+            Shape::Word(_) => self.bits(types, id).and_then(|bits| Some((bits / 8, natural('f', bits)?)))?,
+            Shape::Vector { of, length, scalable: false } => {
+                let bits = self.bits(types, of)?.checked_mul(length)?;
+                (bits.div_ceil(8), natural('v', bits)?)
+            }
+            Shape::Array { of, length } => {
+                let element = self.nested(types, of, depth + 1)?;
+                (element.stride.checked_mul(length)?, element.alignment)
+            }
+            Shape::Struct { ref fields, packed } => {
+                let (mut size, mut strictest) = (0u64, 1);
+                for &field in fields {
+                    let field = self.nested(types, field, depth + 1)?;
+                    let alignment = if packed { 1 } else { field.alignment };
+                    let offset = size.checked_next_multiple_of(alignment)?;
+                    offsets.push(offset);
+                    (size, strictest) = (offset.checked_add(field.stride)?, strictest.max(alignment));
+                }
+                let least = stated('a', 0).filter(|_| !packed).unwrap_or(0);
+                (size.checked_next_multiple_of(strictest)?, strictest.max(least))
+            }
+            _ => return None,
+        };
+        Some(Extent { stored, stride: stored.checked_next_multiple_of(alignment)?, offsets: offsets.into(), alignment })
+    }
+
+    /// Of a type that can be an element of a vector.
+    fn bits(&self, types: &Types, id: TypeId) -> Option<u64> {
+        match *types.shape(id) {
+            Shape::Integer(bits) => Some(bits.into()),
+            Shape::Pointer { space, .. } => Some(self.pointer(space).size),
+            Shape::Word("half" | "bfloat") => Some(16),
+            Shape::Word("float") => Some(32),
+            Shape::Word("double") => Some(64),
+            Shape::Word("x86_fp80") => Some(80),
+            Shape::Word("fp128" | "ppc_fp128") => Some(128),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Tuples of metadata: those that the module has, and those that are added to it.
+
+use std::ops::Range;
+
+use super::lexer::Kind;
+use super::module::Module;
+
+impl<'a> Module<'a> {
+    /// The tokens of each element. None if the node is no tuple.
+    pub(super) fn elements(&self, node: u32) -> Vec<Range<usize>> {
+        let tuple = self.nodes.get(&node).filter(|tokens| self.tokens.is(tokens.start + 1, "{"));
+        let elements = tuple.map(|tokens| self.tokens.items(tokens.start + 1)).unwrap_or_default();
+        elements.into_iter().filter(|element| !element.is_empty()).collect()
+    }
+
+    pub(super) fn node(&self, element: &Range<usize>) -> Option<u32> {
+        self.tokens.number(element.start, Kind::Metadata)
+    }
+
+    pub(super) fn source(&self, tokens: &Range<usize>) -> &'a [u8] {
+        &self.tokens.text[self.tokens.span_of(tokens)]
+    }
+}
+
+/// The nodes to be appended to the module.
+pub(super) struct NewNodes {
+    first: u64,
+    texts: Vec<Vec<u8>>,
+}
+
+impl NewNodes {
+    pub fn new(module: &Module) -> NewNodes {
+        NewNodes { first: module.nodes.keys().max().map_or(0, |&last| u64::from(last) + 1), texts: Vec::new() }
+    }
+
+    /// The nodes that come after these.
+    pub fn continued(&self) -> NewNodes {
+        NewNodes { first: self.next(), texts: Vec::new() }
+    }
+
+    pub fn append(&mut self, later: NewNodes) {
+        self.texts.extend(later.texts);
+    }
+
+    fn next(&self) -> u64 {
+        self.first + self.texts.len() as u64
+    }
+
+    /// Returns the reference to it.
+    pub fn tuple(&mut self, elements: &[Vec<u8>]) -> Vec<u8> {
+        let reference = format!("!{}", self.next()).into_bytes();
+        self.texts.push([&reference[..], b" = !{", &elements.join(&b", "[..]), b"}"].concat());
+        reference
+    }
+
+    /// A tuple that is told from all others by naming itself first, as loops and scopes are.
+    pub fn identity(&mut self, rest: &[Vec<u8>]) -> Vec<u8> {
+        let reference = format!("!{}", self.next()).into_bytes();
+        let elements = [std::slice::from_ref(&reference), rest].concat().join(&b", "[..]);
+        self.texts.push([&reference[..], b" = distinct !{", &elements, b"}"].concat());
+        reference
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = &[u8]> {
+        self.texts.iter().map(Vec::as_slice)
+    }
+}

@@ -1,0 +1,37 @@
+//! LLVM IR as text.
+//!
+//! ```text
+//! bytes -> tokens -> the statements of each function -> the IR -> (passes) -> text -> bytes
+//! ```
+//!
+//! Only functions in which a loop changes are written anew. All other text comes back byte for byte.
+
+mod attributes;
+mod body;
+mod cursor;
+mod editor;
+mod effect;
+mod hints;
+mod instruction;
+mod layout;
+mod legalize;
+mod lexer;
+mod lift;
+mod links;
+mod meaning;
+mod metadata;
+mod module;
+mod naming;
+mod provenance;
+mod records;
+mod scopes;
+mod statement;
+mod target;
+mod types;
+mod write;
+
+pub(crate) use body::Body;
+pub(crate) use editor::{Editor, Manner};
+pub(crate) use lift::Lifted;
+pub(crate) use module::Module;
+pub(crate) use target::spelled;

@@ -1,0 +1,152 @@
+//! An argument, a label or an instruction, as the text has it.
+
+use std::ops::Range;
+
+use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
+
+use super::lexer::{Kind, Name};
+use super::module::Module;
+use super::types::TypeId;
+use crate::ir::{Block, Origin, mask};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Part {
+    Argument,
+    Label,
+    Phi,
+    Instruction,
+    /// Debug information or the declaration of a `noalias` scope, which passes do not see.
+    Record,
+    Terminator,
+    /// Its opcode is not known.
+    Unknown,
+}
+
+pub(super) struct Operand {
+    /// A callee has none.
+    pub ty: Option<TypeId>,
+    pub tokens: Range<usize>,
+    /// Its definition, if that is in the function.
+    pub local: Option<Origin>,
+}
+
+pub(super) struct Statement<'a> {
+    pub part: Part,
+    pub block: Block,
+    /// Empty for a label that is left out.
+    pub tokens: Range<usize>,
+    /// That of its result, even where the text leaves the number out.
+    pub name: Option<Name<'a>>,
+    /// The first token after the result's name.
+    pub head: usize,
+    pub opcode: &'a str,
+    /// The words between the opcode and the first type.
+    pub flags: Range<usize>,
+    /// That of its result, from its own text or from that of a use.
+    pub ty: Option<TypeId>,
+    /// What a `getelementptr` steps over.
+    pub element: Option<TypeId>,
+    pub operands: SmallVec<[Operand; 2]>,
+    /// The token that names each block, and the block. A phi has one for each operand.
+    pub labels: Vec<(usize, Block)>,
+    /// The token that names the function of a direct call.
+    pub callee: Option<usize>,
+    /// Those of a call or an argument.
+    pub attributes: Range<usize>,
+    /// The comma before its first metadata, or its end.
+    pub attachments: usize,
+}
+
+impl Statement<'_> {
+    pub fn new(part: Part, tokens: Range<usize>) -> Self {
+        Statement {
+            part,
+            block: Block::new(0),
+            name: None,
+            head: tokens.start,
+            opcode: "",
+            flags: 0..0,
+            ty: None,
+            element: None,
+            operands: SmallVec::new(),
+            labels: Vec::new(),
+            callee: None,
+            attributes: 0..0,
+            attachments: tokens.end,
+            tokens,
+        }
+    }
+
+    pub fn is_call(&self) -> bool {
+        matches!(self.opcode, "call" | "invoke" | "callbr")
+    }
+}
+
+pub(super) fn origins(indices: Range<usize>) -> impl DoubleEndedIterator<Item = Origin> + Clone {
+    indices.map(Origin::new)
+}
+
+impl<'a> Module<'a> {
+    /// Counted from 1.
+    pub fn line(&self, at: Origin) -> usize {
+        self.tokens.line(self.tokens.span(self.statements[at].tokens.start).start)
+    }
+
+    /// The bytes of a label or an instruction, without the comment after it.
+    pub fn span(&self, at: Origin) -> Range<usize> {
+        let tokens = &self.statements[at].tokens;
+        let before = self.tokens.span(tokens.start - 1).end;
+        if tokens.is_empty() { before..before } else { self.tokens.span_of(tokens) }
+    }
+
+    /// What follows a label or an instruction on its last line, without the line's end: blanks, and perhaps a comment.
+    pub fn trailer(&self, at: Origin) -> Range<usize> {
+        let (start, next) = (self.span(at).end, self.statements[at].tokens.end);
+        let gap = &self.tokens.text[start..self.tokens.span(next).start];
+        let line = gap.iter().position(|&byte| byte == b'\n').map_or(&[][..], |end| &gap[..end]);
+        let line = line.strip_suffix(b"\r").unwrap_or(line);
+        // A comment in the style of C may go on in the next line.
+        if line.trim_ascii_start().starts_with(b"/") { start..start } else { start..start + line.len() }
+    }
+
+    /// Whether it calls anything but an intrinsic.
+    pub fn is_call(&self, at: Origin) -> bool {
+        self.statements[at].is_call() && self.intrinsic(&self.statements[at]).is_none()
+    }
+
+    /// The name of the intrinsic that it calls, with its `llvm.`.
+    pub(super) fn intrinsic(&self, statement: &Statement) -> Option<&'a str> {
+        let Name::Text(name) = self.tokens.name(statement.callee?) else { return None };
+        std::str::from_utf8(name).ok().filter(|name| name.starts_with("llvm."))
+    }
+
+    pub(super) fn has_flag(&self, statement: &Statement, flag: &str) -> bool {
+        statement.flags.clone().any(|at| self.tokens.is(at, flag))
+    }
+
+    /// Each piece of metadata on it: its kind, such as `!dbg`, and its tokens from the comma on.
+    pub(super) fn attachments(&self, statement: &Statement) -> Vec<(&'a str, Range<usize>)> {
+        let all = statement.attachments..statement.tokens.end;
+        let commas: Vec<usize> = self.tokens.outermost(all).filter(|&at| self.tokens.kind(at) == Kind::Comma).collect();
+        let ends = commas.iter().skip(1).chain([&statement.tokens.end]);
+        commas.iter().zip(ends).map(|(&start, &end)| (self.tokens.word(start + 1), start..end)).collect()
+    }
+
+    /// The number of the node that is attached to it under this kind.
+    pub(super) fn attached(&self, statement: &Statement, kind: &str) -> Option<u32> {
+        let (_, tokens) = self.attachments(statement).into_iter().find(|(own, _)| *own == kind)?;
+        self.tokens.number(tokens.start + 2, Kind::Metadata)
+    }
+
+    /// The bits of an operand that is a plain integer or a null pointer.
+    pub(super) fn constant(&self, operand: &Operand) -> Option<u64> {
+        let bits = match self.tokens.word(operand.tokens.start) {
+            _ if operand.local.is_some() => return None,
+            "true" => 1,
+            "false" | "zeroinitializer" | "null" => 0,
+            digits => digits.parse::<i128>().ok()? as u64,
+        };
+        Some(bits & mask(self.width(operand.ty?)?))
+    }
+}

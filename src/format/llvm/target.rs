@@ -1,0 +1,194 @@
+//! New code. Its spelling is its text after the `=`, with holes.
+
+use std::sync::Arc;
+
+use super::meaning::PREDICATES;
+use super::module::Module;
+use super::types::Shape;
+use crate::format::integer::Integer;
+use crate::ir::{
+    BinaryOp, Block, Condition, Effect, Function, Linear, Meaning, Operand, Operation, Predicate, Scalar, Type, Value,
+    mask, sign_extend,
+};
+use crate::machine::{Side, Target};
+
+/// A new instruction, such as `call i32 @llvm.abs.i32({t0} {0}, i1 false)`. `{0}` is its first argument, `{t0}` the type
+/// of that, and `{t}` the type of its result. It has one result if it has a meaning.
+pub(crate) fn spelled(text: &str, arguments: usize, meaning: Option<Meaning>, effect: Effect) -> Arc<Operation> {
+    let intrinsic = text.split_once("@llvm.").and_then(|(_, rest)| rest.split('(').next());
+    let opcode = || text.split(' ').next().unwrap_or_default().into();
+    Arc::new(Operation {
+        spelling: text.into(),
+        class: intrinsic.map_or_else(opcode, |name| format!("call.llvm.{name}")).into(),
+        operands: (0..arguments).map(|_| Operand::default()).collect(),
+        meanings: meaning.into_iter().collect(),
+        effect,
+        ..Operation::default()
+    })
+}
+
+struct Emitter<'a> {
+    module: &'a Module<'a>,
+    function: &'a mut Function,
+    block: Block,
+}
+
+impl Emitter<'_> {
+    fn append(&mut self, text: &str, meaning: Option<Meaning>, args: &[Value], ty: Type) -> Value {
+        let op = spelled(text, args.len(), meaning.or(Some(Meaning::Unknown)), Effect::None);
+        self.function.append(self.block, op, args, ty)
+    }
+
+    fn constant(&mut self, width: u8, bits: i64) -> Value {
+        self.function.add_constant(Type::Int(width), Some(bits as u64 & mask(width)))
+    }
+
+    fn width(&self, value: Value) -> u8 {
+        if let Type::Int(width) = self.function.ty(value) { width } else { self.module.word() }
+    }
+
+    /// The value as an integer of this width.
+    fn resized(&mut self, value: Value, width: u8, signed: bool) -> Value {
+        let own = self.width(value);
+        let opcode = match self.function.ty(value) {
+            Type::Int(_) if own == width => return value,
+            _ if let Some(bits) = self.function.as_constant(value) => {
+                return self.constant(width, if signed { sign_extend(bits as i64, own) } else { bits as i64 });
+            }
+            Type::Int(_) if own > width => "trunc",
+            Type::Int(_) if signed => "sext",
+            Type::Int(_) => "zext",
+            _ => "ptrtoint",
+        };
+        let meaning = Integer::Resize { signed }.meaning(own, width, &[None]);
+        self.append(&format!("{opcode} {{t0}} {{0}} to {{t}}"), meaning, &[value], Type::Int(width))
+    }
+
+    /// Both sides have the same type.
+    fn binary(&mut self, opcode: &str, integer: Integer, sides: [Value; 2]) -> Value {
+        let (from, constants) = (self.width(sides[0]), sides.map(|side| self.function.as_constant(side)));
+        let to = if matches!(integer, Integer::Compare(_)) { 1 } else { from };
+        let may_trap = matches!(integer, Integer::Divide { .. }) && matches!(constants[1], None | Some(0));
+        let effect = if may_trap { Effect::Sticky } else { Effect::None };
+        let op = spelled(&format!("{opcode} {{t0}} {{0}}, {{1}}"), 2, integer.meaning(from, to, &constants), effect);
+        self.function.append(self.block, op, &sides, Type::Int(to))
+    }
+
+    fn compare(&mut self, predicate: Predicate, sides: [Value; 2]) -> Value {
+        let word = PREDICATES.iter().find(|(_, own)| *own == predicate).map_or("", |(word, _)| word);
+        self.binary(&format!("icmp {word}"), Integer::Compare(predicate), sides)
+    }
+
+    fn select(&mut self, args: [Value; 3], width: u8) -> Value {
+        let meaning = Meaning::Scalar { op: Scalar::Select, from: width, to: width };
+        self.append("select i1 {0}, {t} {1}, {t} {2}", Some(meaning), &args, Type::Int(width))
+    }
+
+    fn linear(&mut self, linear: &Linear, args: &[Value]) -> Value {
+        let (width, mut terms) = (linear.width, linear.terms.clone());
+        terms.sort_by_key(|term| term.scale < 0);
+        let mut constant = (linear.constant as u64 & mask(width) != 0).then(|| self.constant(width, linear.constant));
+        let mut total = constant.take_if(|_| terms.first().is_some_and(|term| term.scale < 0));
+        for term in terms {
+            let low = self.resized(args[usize::from(term.arg)], term.bits.min(width), false);
+            let mut value = self.resized(low, width, term.signed);
+            let subtracts = term.scale < 0 && total.is_some();
+            let scale = if subtracts { term.scale.wrapping_neg() } else { term.scale };
+            if scale != 1 {
+                let scale = self.constant(width, scale);
+                value = self.binary("mul", Integer::Multiply, [value, scale]);
+            }
+            let (opcode, integer) = if subtracts { ("sub", Integer::Subtract) } else { ("add", Integer::Add) };
+            total = Some(total.map_or(value, |total| self.binary(opcode, integer, [total, value])));
+        }
+        match (total, constant) {
+            (Some(total), Some(constant)) => self.binary("add", Integer::Add, [total, constant]),
+            _ => total.or(constant).unwrap_or_else(|| self.constant(width, 0)),
+        }
+    }
+
+    /// A typed pointer moves by bytes as a pointer to bytes.
+    fn moved(&mut self, pointer: Value, by: i64) -> Value {
+        let (types, word, own) = (&self.module.types, self.module.word(), self.function.ty(pointer));
+        let bytes = match types.id(own).map(|id| types.shape(id)) {
+            _ if by == 0 => return pointer,
+            Some(&Shape::Pointer { to: Some(_), space }) => {
+                types.lifted(types.find(&Shape::Pointer { to: types.find(&Shape::Integer(8)), space }))
+            }
+            _ => own,
+        };
+        let offset = |by| Some(Meaning::Linear(Linear::offset(word, 0, by)));
+        let cast = |emitter: &mut Self, value, ty| match own == bytes {
+            true => value,
+            false => emitter.append("bitcast {t0} {0} to {t}", offset(0), &[value], ty),
+        };
+        let (base, by) = (cast(self, pointer, bytes), sign_extend(by, word));
+        let moved = self.append(&format!("getelementptr i8, {{t0}} {{0}}, i{word} {by}"), offset(by), &[base], bytes);
+        cast(self, moved, own)
+    }
+
+    fn scalar(&mut self, op: Scalar, width: u8, args: &[Value]) -> Value {
+        let sides = [args[args.len() - 2], args[args.len() - 1]].map(|side| self.resized(side, width, false));
+        let first_is_chosen = match op {
+            Scalar::Multiply => return self.binary("mul", Integer::Multiply, sides),
+            Scalar::Or => return self.binary("or", Integer::Or, sides),
+            Scalar::Xor => return self.binary("xor", Integer::Xor, sides),
+            Scalar::Select => args[0],
+            Scalar::Least { signed } => self.compare(if signed { Predicate::Slt } else { Predicate::Ult }, sides),
+            Scalar::Greatest { signed } => self.compare(if signed { Predicate::Sgt } else { Predicate::Ugt }, sides),
+            _ => unreachable!("`Target::compute` is not asked for {op:?}"),
+        };
+        self.select([first_is_chosen, sides[0], sides[1]], width)
+    }
+}
+
+impl Target for Module<'_> {
+    fn word(&self) -> u8 {
+        self.layout.word()
+    }
+
+    /// The result is an integer of the meaning's width, but a pointer plus a constant is a pointer of the same type.
+    fn compute(&self, function: &mut Function, block: Block, meaning: &Meaning, args: &[Value]) -> Value {
+        let mut emitter = Emitter { module: self, function, block };
+        match meaning {
+            Meaning::Linear(linear)
+                if *linear == Linear::offset(self.word(), 0, linear.constant)
+                    && self.is_pointer(emitter.function.ty(args[0])) =>
+            {
+                emitter.moved(args[0], linear.constant)
+            }
+            Meaning::Linear(linear) => emitter.linear(linear, args),
+            Meaning::Binary(op, lhs, rhs) => {
+                let sides = [lhs, rhs].map(|side| emitter.linear(side, args));
+                match op {
+                    BinaryOp::And => emitter.binary("and", Integer::And, sides),
+                    BinaryOp::ShiftRight => emitter.binary("lshr", Integer::ShiftRight { signed: false }, sides),
+                    BinaryOp::Divide => emitter.binary("udiv", Integer::Divide { signed: false }, sides),
+                }
+            }
+            Meaning::Compare(predicate, lhs, rhs) => {
+                let sides = [lhs, rhs].map(|side| emitter.linear(side, args));
+                emitter.compare(*predicate, sides)
+            }
+            Meaning::Scalar { op, to, .. } => emitter.scalar(*op, *to, args),
+            _ => unreachable!("`Target::compute` is not asked for {meaning}"),
+        }
+    }
+
+    fn compare(
+        &self,
+        function: &mut Function,
+        block: Block,
+        predicate: Predicate,
+        width: u8,
+        (lhs, side): (Value, Side),
+    ) -> Condition {
+        let mut emitter = Emitter { module: self, function, block };
+        let rhs = match side {
+            Side::Value(rhs) => rhs,
+            Side::Constant(constant) => emitter.constant(width, constant),
+        };
+        let sides = [lhs, rhs].map(|side| emitter.resized(side, width, false));
+        Condition::holds(emitter.compare(predicate, sides))
+    }
+}

@@ -1,0 +1,56 @@
+//! Which `!llvm.loop` node each branch gets. A node belongs to one loop, and sits on all its back edges.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::{FlowGraph, find_loops};
+use crate::format::llvm::lift::Lifted;
+use crate::format::llvm::metadata::NewNodes;
+use crate::format::llvm::module::Module;
+use crate::ir::{Block, Function, Hints};
+
+pub(super) struct LoopNodes {
+    /// Those of the source's loops.
+    claimed: FxHashSet<u32>,
+    latches: FxHashMap<Block, Vec<u8>>,
+}
+
+impl LoopNodes {
+    pub fn new(
+        module: &Module,
+        lifted: &Lifted,
+        (function, graph): (&Function, &FlowGraph),
+        nodes: &mut NewNodes,
+    ) -> Self {
+        let hints = |function: &Function, header: Block| function.blocks[header].marks.hints.as_deref().copied();
+        let mut owners = FxHashMap::<u32, usize>::default();
+        let sources = lifted.loops.iter().filter_map(|it| hints(&lifted.function, it.header)?.node);
+        sources.for_each(|node| *owners.entry(node).or_default() += 1);
+        let (claimed, mut latches) = (owners.keys().copied().collect(), FxHashMap::default());
+        for the_loop in find_loops(graph) {
+            let branches = the_loop.latches.iter().filter_map(|&latch| function.blocks[latch].marks.branch);
+            let mut attached = branches.filter_map(|at| module.attached(&module.statements[at], "!llvm.loop"));
+            let hints: Hints = hints(function, the_loop.header)
+                .or_else(|| attached.next().map(|it| module.hints(it)))
+                .unwrap_or_default();
+            let node = match (hints.node, hints.node.and_then(|node| owners.get_mut(&node))) {
+                (None, _) if module.states(hints) => continue,
+                (Some(node), Some(left @ 1..)) if module.states(hints) => {
+                    *left -= 1;
+                    format!("!{node}").into()
+                }
+                _ => module.loop_node(hints, nodes),
+            };
+            latches.extend(the_loop.latches.iter().map(|&latch| (latch, node.clone())));
+        }
+        LoopNodes { claimed, latches }
+    }
+
+    /// What the terminator of a block gets in place of the node that its origin has. `None` if that stays.
+    pub fn of(&self, block: Block, own: Option<u32>) -> Option<Option<Vec<u8>>> {
+        match (self.latches.get(&block), own) {
+            (Some(node), Some(own)) if *node == format!("!{own}").as_bytes() => None,
+            (None, own) if own.is_none_or(|own| !self.claimed.contains(&own)) => None,
+            (node, _) => Some(node.cloned()),
+        }
+    }
+}

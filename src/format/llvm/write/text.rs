@@ -1,0 +1,169 @@
+//! The text of values and of single instructions, and the comments round them.
+
+use std::ops::Range;
+
+use super::{Writer, Wrote};
+use crate::format::llvm::lexer::Kind;
+use crate::format::llvm::scopes::Renewed;
+use crate::format::llvm::statement::{Operand, Part};
+use crate::ir::{Inst, Origin, Type, Value, sign_extend};
+use crate::machine::Target;
+
+/// Runs of tokens, each with the text that takes its place.
+pub(super) type Holes = Vec<(Range<usize>, Vec<u8>)>;
+
+impl Writer<'_> {
+    pub(super) fn ty(&self, value: Value) -> Wrote<Vec<u8>> {
+        self.module.types.text(self.function.ty(value)).ok_or_else(|| format!("the type of {value} is not known"))
+    }
+
+    pub(super) fn value(&self, value: Value) -> Wrote<Vec<u8>> {
+        if !self.names.values[value].is_empty() {
+            return Ok([b"%", &self.names.values[value][..]].concat());
+        }
+        if let Some(tokens) = self.lifted.constants.get(&value) {
+            return Ok(self.module.source(tokens).into());
+        }
+        if self.homes[value] != Some(self.function.entry()) {
+            return Err(format!("{value} has no name"));
+        }
+        Ok(match (self.function.as_constant(value), self.function.ty(value)) {
+            (None, _) => b"undef".into(),
+            (Some(bits), Type::BOOLEAN) => (bits & 1 == 1).to_string().into(),
+            (Some(bits), Type::Int(width)) => sign_extend(bits as i64, width).to_string().into(),
+            (Some(0), _) => b"null".into(),
+            (Some(bits), _) => {
+                let word = self.module.word();
+                let start = format!("inttoptr (i{word} {} to ", sign_extend(bits as i64, word));
+                [start.as_bytes(), &self.ty(value)?, b")"].concat()
+            }
+        })
+    }
+
+    /// A callee is the only operand whose type the text does not state.
+    pub(super) fn operand_holes(&self, at: Origin, args: &[Value]) -> Wrote<Holes> {
+        let operands = self.module.statements[at].operands.iter().zip(args);
+        let hole = |(operand, &arg): (&Operand, &Value)| match operand.ty {
+            Some(_) if self.module.types.lifted(operand.ty) != self.function.ty(arg) => {
+                Err(format!("an operand of line {} has changed its type", self.module.line(at)))
+            }
+            _ => Ok((operand.tokens.clone(), self.value(arg)?)),
+        };
+        operands.map(hole).collect()
+    }
+
+    pub(super) fn new_line(&mut self, indent: &str) {
+        self.out.extend([self.line_end, indent.as_bytes()].concat());
+    }
+
+    /// Starts the line of a statement as the source does, with the comments before it if this is its first copy.
+    pub(super) fn open_line(&mut self, at: Origin) -> bool {
+        let (module, statement) = (self.module, &self.module.statements[at]);
+        let is_first = self.commented.insert(at);
+        let before = module.tokens.span(statement.tokens.start - 1).end;
+        let gap = &module.text()[before..module.tokens.span(statement.tokens.start).start];
+        let Some(first) = gap.iter().position(|&byte| byte == b'\n').filter(|_| !has_block_comment(gap)) else {
+            self.new_line(if statement.part == Part::Label { "" } else { "  " });
+            return is_first;
+        };
+        let lines: Vec<&[u8]> = gap[first + 1..].split_inclusive(|&byte| byte == b'\n').collect();
+        self.out.extend_from_slice(if gap[..first].ends_with(b"\r") { b"\r\n" } else { b"\n" });
+        for line in lines.into_iter().filter(|line| !line.ends_with(b"\n") || is_first) {
+            if !self.is_stale(line) {
+                self.out.extend_from_slice(line);
+            }
+        }
+        is_first
+    }
+
+    fn is_stale(&self, comment: &[u8]) -> bool {
+        self.manner.is_stale.is_some_and(|is_stale| comment.contains(&b';') && is_stale(comment))
+    }
+
+    pub(super) fn close_line(&mut self, at: Origin) {
+        let comment = &self.module.text()[self.module.trailer(at)];
+        if !self.is_stale(comment) {
+            self.out.extend_from_slice(comment);
+        }
+    }
+
+    pub(super) fn statement(&mut self, at: Origin, result: Option<Value>, holes: Holes) -> Wrote {
+        let is_first = self.open_line(at);
+        result.into_iter().for_each(|result| self.define(result, Some(at)));
+        self.fill(at, holes);
+        self.attachments(at, |_| true);
+        if is_first {
+            self.close_line(at);
+        }
+        Ok(())
+    }
+
+    /// The text of a statement between the name of its result and its metadata.
+    pub(super) fn fill(&mut self, at: Origin, mut holes: Holes) {
+        let (tokens, statement) = (&self.module.tokens, &self.module.statements[at]);
+        holes.sort_by_key(|(hole, _)| hole.start);
+        let mut copied = tokens.span(statement.head).start;
+        for (hole, text) in holes {
+            let span = tokens.span_of(&hole);
+            self.out.extend_from_slice(&tokens.text[copied..span.start]);
+            self.out.extend(text);
+            copied = span.end;
+        }
+        self.out.extend_from_slice(&tokens.text[copied..tokens.span(statement.attachments - 1).end]);
+    }
+
+    /// The metadata of a statement whose kinds are `wanted`.
+    pub(super) fn attachments(&mut self, at: Origin, wanted: impl Fn(&str) -> bool) {
+        let module = self.module;
+        for (kind, tokens) in module.attachments(&module.statements[at]).into_iter().filter(|(kind, _)| wanted(kind)) {
+            let is_scopes = matches!(kind, "!alias.scope" | "!noalias");
+            let list = module.tokens.number(tokens.start + 2, Kind::Metadata).filter(|_| is_scopes);
+            match list.map_or(Renewed::Same, |list| self.renew(list, at)) {
+                Renewed::Same => self.out.extend_from_slice(module.source(&tokens)),
+                Renewed::Dropped => {}
+                Renewed::List(list) => self.out.extend([b", ", kind.as_bytes(), b" ", &list].concat()),
+            }
+        }
+    }
+
+    pub(super) fn new_instruction(&mut self, inst: &Inst) -> Wrote {
+        self.new_line("  ");
+        inst.results.iter().take(1).for_each(|&result| self.define(result, None));
+        let text = self.expand(inst, true)?;
+        self.out.extend(text);
+        inst.origin.into_iter().for_each(|at| self.attachments(at, |kind| kind == "!dbg"));
+        if let Some(call) = inst.op.spelling.strip_prefix("call ")
+            && let Some(name) = call.split_once('@').and_then(|(_, rest)| rest.split('(').next())
+        {
+            let signature = String::from_utf8_lossy(&self.expand(inst, false)?).replace(" ,", ",").replace(" )", ")");
+            self.declarations.insert(name.into(), signature.replacen("call", "declare", 1));
+        }
+        Ok(())
+    }
+
+    /// The spelling with its holes filled, or with those for values left empty.
+    fn expand(&self, inst: &Inst, with_values: bool) -> Wrote<Vec<u8>> {
+        let mut pieces = inst.op.spelling.split('{');
+        let mut text: Vec<u8> = pieces.next().unwrap_or_default().into();
+        for piece in pieces {
+            let (hole, rest) = piece.split_once('}').unwrap_or_default();
+            let index = hole.trim_start_matches('t').parse::<usize>().ok();
+            let value = if hole == "t" { inst.results.first() } else { index.and_then(|index| inst.args.get(index)) };
+            match value {
+                Some(&value) if hole.starts_with('t') => text.extend(self.ty(value)?),
+                Some(&value) if with_values => text.extend(self.value(value)?),
+                Some(_) => {}
+                None => {
+                    text.extend(format!("{{{piece}").bytes());
+                    continue;
+                }
+            }
+            text.extend(rest.bytes());
+        }
+        Ok(text)
+    }
+}
+
+fn has_block_comment(gap: &[u8]) -> bool {
+    gap.split(|&byte| byte == b'\n').any(|line| line.trim_ascii_start().starts_with(b"/*"))
+}
