@@ -6,7 +6,7 @@
 
 use super::induction::Variable;
 use super::{Dominators, Induction, Symbolic};
-use crate::ir::{Access, AccessKind, Block, Function, Inst, Linear, Meaning, Type, Value, mask, sign_extend};
+use crate::ir::{Access, AccessKind, Block, Function, Inst, Linear, Meaning, Value, mask, sign_extend};
 
 /// How many instructions are followed back from a value.
 const DEEPEST: u32 = 16;
@@ -74,16 +74,15 @@ impl Induction<'_> {
             let Access { kind, address, size, .. } = inst.op.access.as_ref()?;
             let [term] = address.terms[..] else { return None };
             let is_sure = matches!(kind, AccessKind::Load | AccessKind::Store) && *size > 0;
-            let step = self.step_in_object(function, inst.args[usize::from(term.arg)])?;
+            let step = self.step_in_object(function, inst.args[usize::from(term.arg)], address.width)?;
             let steps = mask(address.width - 1).checked_div(step.unsigned_abs())?;
             (is_sure && inst.op.predication.is_none() && term.scale == 1).then_some(steps + 1)
         };
         insts.filter_map(most).min()
     }
 
-    /// What a pointer gains on each trip, if it stays in one object throughout.
-    fn step_in_object(&self, function: &Function, pointer: Value) -> Option<i64> {
-        let Type::Int(width) = function.ty(pointer) else { return None };
+    /// What a pointer of `width` bits gains on each trip, if it stays in one object throughout.
+    fn step_in_object(&self, function: &Function, pointer: Value, width: u8) -> Option<i64> {
         let stays = |base| self.is_invariant(base) || self.variable(base).is_some_and(|it| it.no_overflow.in_bounds);
         bases(function, self.symbolic, pointer).any(stays).then_some(())?;
         let affine = self.affine(&self.symbolic.of(pointer).truncated(width), width, u8::MAX)?;
@@ -107,8 +106,8 @@ impl Induction<'_> {
         if self.is_invariant(value) {
             return Some(0);
         }
-        if !signed && let Some(step) = self.step_in_object(function, value) {
-            return (function.ty(value) == Type::Int(width)).then_some(step.into());
+        if !signed && let Some(step) = self.step_in_object(function, value, width) {
+            return Some(step.into());
         }
         if let Some(variable) = self.variable(value) {
             return (variable.width == width && variable.no_overflow.holds(signed)).then_some(variable.step.into());

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::analysis::{Atom, Comparison, Sum};
-use crate::ir::{BinaryOp, Block, Condition, Function, Linear, Meaning, Scalar, Term, Value, Values};
+use crate::ir::{BinaryOp, Block, Condition, Function, Linear, Meaning, Scalar, Term, Type, Value, Values};
 use crate::machine::{Side, Target};
 
 /// Appends to one block at a time, and computes no sum twice while the blocks follow one another.
@@ -49,6 +49,16 @@ impl<'a> Builder<'a> {
             None => (Linear::offset(width, 0, 0), vec![self.low_bits(function, sum, width)]),
         };
         self.target.compute(function, self.block, &Meaning::Linear(linear), &args)
+    }
+
+    /// Like [`Builder::exactly`], but never a pointer, which a plain offset from one would be.
+    pub fn integer(&mut self, function: &mut Function, sum: &Sum, width: u8) -> Value {
+        let value = self.exactly(function, sum, width);
+        if function.ty(value) == Type::Int(width) {
+            return value;
+        }
+        let all_bits = Meaning::Binary(BinaryOp::And, Linear::offset(width, 0, 0), Linear::constant(width, -1));
+        self.target.compute(function, self.block, &all_bits, &[value])
     }
 
     fn compute(&mut self, function: &mut Function, key: &Sum, sum: &Sum, width: u8) -> Value {

@@ -73,7 +73,7 @@ fn first_value(function: &mut Function, mut builder: Builder, trips: &Trips, for
     let scaled = Sum::default().plus(&whole, step).truncated(form.width());
     match &trips.provided {
         Some(provided) => builder.select(function, provided, [&scaled, &Sum::constant(step)], form.width()),
-        None => builder.exactly(function, &scaled, form.width()),
+        None => builder.integer(function, &scaled, form.width()),
     }
 }
 

@@ -73,5 +73,5 @@ impl Survey {
 }
 
 pub(super) fn has_effects(inst: &Inst) -> bool {
-    inst.op.effect != Effect::None || inst.op.stated.is_some_and(|stated| stated.volatile)
+    inst.op.effect == Effect::Barrier || inst.op.stated.is_some_and(|stated| stated.volatile)
 }
