@@ -46,7 +46,7 @@ impl Trips {
         let mut trips = match count.passes() {
             Some(passes) => Trips::of(prover, Sum::constant(passes as i64), 64, 1, 1),
             None if test.predicate == Predicate::Ne => until_equal(count, prover, must_fail)?,
-            None => until_past(count, prover, must_fail)?,
+            None => until_past(count, prover, must_fail, most_tests)?,
         };
         // A widened counter is affine only until it wraps.
         let lasts = |room: &Sum, stride: u64| prover.ends(room, 64, false).0 as u128 / u128::from(stride) + 1;
@@ -100,7 +100,7 @@ fn until_equal(count: &TripCount, prover: &Prover, must_fail: bool) -> Result<Tr
 }
 
 /// The left side rises, or the right side falls, until they are out of order.
-fn until_past(count: &TripCount, prover: &Prover, must_fail: bool) -> Result<Trips, Reason> {
+fn until_past(count: &TripCount, prover: &Prover, must_fail: bool, most_tests: Option<u128>) -> Result<Trips, Reason> {
     let test @ AffineTest { predicate, width, lhs: low, rhs: high, .. } = &count.test;
     let (width, signed, stride) = (*width, predicate.is_signed(), i128::from(count.stride));
     let gap = i128::from(matches!(predicate, Predicate::Ult | Predicate::Slt));
@@ -114,7 +114,11 @@ fn until_past(count: &TripCount, prover: &Prover, must_fail: bool) -> Result<Tri
     let repeats = count.stride.is_power_of_two() && (low.step == 0 || high.step == 0);
     let lands = || gap == 1 && prover.trailing_zeros(&high.base.clone().plus(&low.base, -1)) >= count.stride.ilog2();
     let stops = has_room() || repeats && (must_fail || lands());
-    if !stops && !test.never_wraps {
+    let stays_in_range = |tests: u128| {
+        let last = |first: i128, step: i64| first.saturating_add((tests as i128).saturating_mul(step.into()));
+        last(ends(&low.base).1, low.step) <= top && last(ends(&high.base).0, high.step) >= bottom
+    };
+    if !stops && !test.never_wraps && !most_tests.is_some_and(stays_in_range) {
         return Err(Reason::MayMissBound);
     }
     // The sides as they are `back` steps before the first test. One step back is where a guard has seen them.

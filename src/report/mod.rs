@@ -81,11 +81,16 @@ pub(crate) struct RewriteReport {
 impl RewriteReport {
     /// Of a loop that is unrolled on request.
     pub fn unrolled(scheme: Scheme, unroll: u64, added_bytes: i64) -> RewriteReport {
+        RewriteReport { unroll, scheme: Some(scheme), added_bytes, ..RewriteReport::of(Pass::Unroll) }
+    }
+
+    /// Of a rewrite that repeats nothing and is not priced.
+    pub fn of(pass: Pass) -> RewriteReport {
         RewriteReport {
-            pass: Pass::Unroll,
+            pass,
             annotated: false,
-            unroll,
-            scheme: Some(scheme),
+            unroll: 1,
+            scheme: None,
             stages: 1,
             ii: None,
             break_even: None,
@@ -93,7 +98,7 @@ impl RewriteReport {
             hardware_loop: false,
             expanded: 0,
             saved_registers: Vec::new(),
-            added_bytes,
+            added_bytes: 0,
             promises: Vec::new(),
         }
     }
@@ -111,6 +116,10 @@ impl Remark {
     pub fn new(reason: &Reason, line: usize) -> Remark {
         let (reason, message, remedy) = reason.describe();
         Remark { reason, line, message, remedy }
+    }
+
+    pub fn gives(&self, reason: &Reason) -> bool {
+        self.reason == reason.describe().0
     }
 }
 

@@ -37,7 +37,7 @@ impl<'a> Builder<'a> {
     /// A value that agrees with the sum in its low `width` bits.
     pub fn low_bits(&mut self, function: &mut Function, sum: &Sum, width: u8) -> Value {
         match sum.as_atom() {
-            Some(Atom::Value(_)) => self.value(function, sum),
+            Some(Atom::Value(value)) if function.ty(*value) == Type::Int(self.word) => self.value(function, sum),
             _ => self.value(function, &sum.clone().extended(width, false)),
         }
     }

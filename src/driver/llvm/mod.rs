@@ -1,5 +1,6 @@
 //! The job for a module of LLVM IR.
 
+mod hardware_loops;
 mod subject;
 mod unroll;
 
@@ -78,6 +79,7 @@ impl<'a> Job<'a> {
         };
 
         unroll::run(&mut subject);
+        hardware_loops::run(&mut subject);
 
         let Subject { function, changed, manner, budget, loops: mut reports, .. } = subject;
         if !changed {

@@ -16,8 +16,9 @@ use crate::rewrite::{Conversion, Preheaders, count_in_hardware};
 
 /// What becomes of one loop.
 pub(crate) struct Verdict {
-    pub the_loop: Loop,
-    pub outcome: Result<Conversion, Declined>,
+    pub header: Block,
+    /// With the count, where that is a constant.
+    pub outcome: Result<Option<u64>, Declined>,
 }
 
 /// Converts the loops that can be, and tells of each, the outer ones first.
@@ -42,7 +43,8 @@ pub(crate) fn convert_loops(
     if !conversions.is_empty() {
         count_in_hardware(function, &conversions, (target, intrinsics), form);
     }
-    loops.into_iter().zip(outcomes).map(|(the_loop, outcome)| Verdict { the_loop, outcome }).collect()
+    let known = |conversion: Conversion| conversion.trips.known().and_then(|trips| trips.try_into().ok());
+    loops.iter().zip(outcomes).map(|(it, outcome)| Verdict { header: it.header, outcome: outcome.map(known) }).collect()
 }
 
 fn plan(
@@ -126,7 +128,7 @@ impl Planner<'_> {
         let exits = successors.filter(|&to| !the_loop.contains(to)).count();
         Lifespan {
             one_way_out: exits == 1 && the_loop.innermost && !contents.is_tangled && !contents.has_effects,
-            ends: false,
+            ends: function.blocks[the_loop.header].marks.hints.as_ref().is_some_and(|hints| hints.must_end),
             most_tests: induction.most_in_bounds(function, self.dominators).map(|whole| u128::from(whole) + 1),
         }
     }

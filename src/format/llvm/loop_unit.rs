@@ -1,0 +1,130 @@
+//! LLVM's intrinsics for hardware loops.
+//!
+//! | Counter  | Start                   | Start with a test            | Step                 |
+//! |----------|-------------------------|------------------------------|----------------------|
+//! | Hidden   | `set.loop.iterations`   | `test.set.loop.iterations`   | `loop.decrement`     |
+//! | In a phi | `start.loop.iterations` | `test.start.loop.iterations` | `loop.decrement.reg` |
+
+use super::body::Body;
+use super::module::Module;
+use super::target::spelled;
+use crate::ir::{Block, Effect, Function, Inst, Meaning, Predicate, Type, Value, Values};
+use crate::machine::{CounterUse, Counting, LoopIntrinsics, Side, Target};
+use crate::options::HardwareLoops;
+
+/// Intrinsics that a back end turns into calls of the C library.
+const LIBRARY: [&str; 22] = [
+    "memcpy", "memmove", "memset", "sin", "cos", "tan", "sincos", "asin", "acos", "atan", "atan2", "sinh", "cosh",
+    "tanh", "pow", "powi", "exp", "exp2", "exp10", "log", "log2", "log10",
+];
+
+/// The counter and a Boolean. It is only ever taken apart, so the module need not know it.
+const PAIR: Type = Type::Named { id: u32::MAX, joinable: false };
+
+pub(crate) struct Intrinsics<'m> {
+    pub module: &'m Module<'m>,
+    pub form: HardwareLoops,
+}
+
+impl Module<'_> {
+    /// Whether nothing says that the function is built for a machine other than Armv8.1-M with its loop instructions.
+    pub fn allows_low_overhead_loops(&self, body: &Body) -> bool {
+        let mut features = self.attribute(body, "target-features").unwrap_or_default().split(',');
+        (self.triple().is_empty() || self.triple().starts_with("thumbv8.1m")) && !features.any(|it| it == "-lob")
+    }
+}
+
+impl Intrinsics<'_> {
+    /// The only form that LLVM lowers to Armv8.1-M's `dls`, `wls` and `le`.
+    pub fn native_form() -> HardwareLoops {
+        HardwareLoops { phi: true, guard: true, ..HardwareLoops::default() }
+    }
+
+    fn counter(&self) -> Type {
+        Type::Int(self.form.width())
+    }
+
+    fn pair(&self) -> String {
+        format!("{{ i{}, i1 }}", self.form.width())
+    }
+
+    /// Every argument has the counter's type.
+    fn call(
+        &self,
+        (function, block): (&mut Function, Block),
+        name: &str,
+        args: &[Value],
+        ty: Option<Type>,
+    ) -> Option<Value> {
+        let returns = match ty {
+            None => "void".into(),
+            Some(PAIR) => self.pair(),
+            Some(_) => "{t}".into(),
+        };
+        let holes: Vec<String> = (0..args.len()).map(|index| format!("{{t{index}}} {{{index}}}")).collect();
+        let text = format!("call {returns} @llvm.{name}.i{}({})", self.form.width(), holes.join(", "));
+        let op = spelled(&text, args.len(), ty.map(|_| Meaning::Unknown), Effect::Barrier);
+        let result = ty.map(|ty| function.add_value(ty));
+        function.blocks[block].insts.push(Inst {
+            op,
+            args: args.into(),
+            results: Values::from_iter(result),
+            origin: None,
+        });
+        result
+    }
+
+    fn field(&self, function: &mut Function, block: Block, pair: Value, (index, ty): (u8, Type)) -> Value {
+        let op =
+            spelled(&format!("extractvalue {} {{0}}, {index}", self.pair()), 1, Some(Meaning::Unknown), Effect::None);
+        function.append(block, op, &[pair], ty)
+    }
+}
+
+impl LoopIntrinsics for Intrinsics<'_> {
+    fn start(&self, function: &mut Function, block: Block, count: Value, tests: bool) -> Counting {
+        let mut call = |name, ty| self.call((function, block), name, &[count], ty);
+        match (self.form.phi, tests) {
+            (false, false) => Counting { counter: call("set.loop.iterations", None), goes_on: None },
+            (false, true) => Counting { counter: None, goes_on: call("test.set.loop.iterations", Some(Type::BOOLEAN)) },
+            (true, false) => Counting { counter: call("start.loop.iterations", Some(self.counter())), goes_on: None },
+            (true, true) => {
+                let pair = call("test.start.loop.iterations", Some(PAIR));
+                let fields = [(0, self.counter()), (1, Type::BOOLEAN)];
+                let [counter, goes_on] = fields.map(|field| pair.map(|pair| self.field(function, block, pair, field)));
+                Counting { counter, goes_on }
+            }
+        }
+    }
+
+    fn step(&self, function: &mut Function, block: Block, counter: Option<Value>) -> Counting {
+        let step = function.add_constant(self.counter(), Some(self.form.step()));
+        let Some(counter) = counter else {
+            let goes_on = self.call((function, block), "loop.decrement", &[step], Some(Type::BOOLEAN));
+            return Counting { counter: None, goes_on };
+        };
+        let counter = self.call((function, block), "loop.decrement.reg", &[counter, step], Some(self.counter()));
+        let is_left =
+            |left| self.module.compare(function, block, Predicate::Ne, self.form.width(), (left, Side::Constant(0)));
+        Counting { counter, goes_on: counter.map(is_left).map(|condition| condition.value) }
+    }
+
+    fn use_by(&self, function: &Function, inst: &Inst) -> Option<CounterUse> {
+        let is_wide = |&result: &Value| match function.ty(result) {
+            Type::Int(width) => width > self.module.word(),
+            _ => inst.op.lanes == 0,
+        };
+        let Some(intrinsic) = inst.op.class.strip_prefix("call.llvm.") else {
+            return match &*inst.op.class {
+                "call" | "invoke" | "callbr" | "frem" => Some(CounterUse::Clobbers),
+                "udiv" | "sdiv" | "urem" | "srem" => inst.results.iter().any(is_wide).then_some(CounterUse::Clobbers),
+                _ => None,
+            };
+        };
+        match intrinsic.split('.').next()? {
+            _ if intrinsic.starts_with("loop.decrement.") => Some(CounterUse::Steps),
+            _ if intrinsic.contains(".loop.iterations.") => Some(CounterUse::Starts),
+            family => LIBRARY.contains(&family).then_some(CounterUse::Clobbers),
+        }
+    }
+}
