@@ -121,6 +121,7 @@ pub(crate) enum Reason {
     UnknownOpcode(String),
     NotConstant,
     Unstructured,
+    Irreducible,
     Unjoinable,
     IdBound,
     TooManyExits,
@@ -287,6 +288,11 @@ impl Reason {
                 "unstructured",
                 "control flow here breaks the rules of its merge instructions, leans on a loop header's, or nests too deeply",
                 "check the module with spirv-val, or unroll before other optimizations",
+            ),
+            Irreducible => (
+                "irreducible",
+                "control flow here has a cycle with more than one entry, or nests too deeply",
+                "avoid jumps into the middle of a loop, or run LLVM's `fix-irreducible` first",
             ),
             Unjoinable => (
                 "unjoinable",

@@ -23,6 +23,10 @@ pub(crate) struct Region {
     pub continue_to: Option<Block>,
     /// `continue_to` is reached other than by running off the end of the body.
     pub continues_early: bool,
+    /// Its exits lead to more than one block.
+    pub forks: bool,
+    /// It holds a cycle with several entries.
+    pub is_tangled: bool,
     /// Values that are defined in it and used after it, other than through the arguments of its exits.
     pub escaping: Vec<Value>,
     /// Values that are defined between the header and `continue_to`, and used from there on.
@@ -35,16 +39,20 @@ pub(crate) struct Nest {
     /// Each before those that it holds.
     pub regions: Vec<Region>,
     pub structure: Structure,
+    /// Its control flow follows merge and continue marks.
+    pub is_structured: bool,
+    side_entries: SecondaryMap<Block, bool>,
     owners: SecondaryMap<Block, Option<usize>>,
     graph: FlowGraph,
 }
 
 impl Nest {
-    /// `None` if control flow is irreducible, breaks the rules of its marks, or nests too deeply.
+    /// `None` if control flow breaks the rules of its marks, nests too deeply, or comes back to a header from outside its loop.
     pub fn new(function: &Function) -> Option<Nest> {
         let (flow, graph) = (FlowGraph::of(function), FlowGraph::structured(function));
         let cycles = find_loops(&flow);
-        let (structure, bodies) = if graph.order.iter().any(|&it| function.blocks[it].marks.construct.is_some()) {
+        let is_structured = function.is_structured();
+        let (structure, bodies) = if is_structured {
             let structure = Structure::new(function, &graph)?;
             let bodies = loop_constructs(function, &graph, &structure)?;
             (structure, bodies)
@@ -52,7 +60,8 @@ impl Nest {
             (Structure::default(), cycles.iter().map(|cycle| cycle.blocks.clone()).collect())
         };
         let whole = Loop::spanning(graph.order.clone(), 0);
-        let mut nest = Nest { whole, regions: Vec::new(), structure, owners: SecondaryMap::new(), graph };
+        let (regions, side_entries, owners) = Default::default();
+        let mut nest = Nest { whole, regions, structure, is_structured, side_entries, owners, graph };
         let (symbolic, dominators) = (Symbolic::new(function, &flow), Dominators::new(&flow));
         let mut cycles: FxHashMap<Block, Loop> = cycles.into_iter().map(|cycle| (cycle.header, cycle)).collect();
         for blocks in bodies {
@@ -62,9 +71,18 @@ impl Nest {
             nest.add_region(function, blocks, cycle, count)?;
         }
         let edges = nest.graph.order.iter().flat_map(|&from| function.successors(from).map(move |to| (from, to)));
-        if edges.filter(|&(from, to)| nest.goes_back(from, to)).any(|(from, to)| !dominators.dominates(to, from)) {
-            return None;
+        let tangles = edges.filter(|&(from, to)| nest.goes_back(from, to) && !dominators.dominates(to, from));
+        for (_, entry) in tangles.collect::<Vec<_>>() {
+            if is_structured || nest.headed_by(entry).is_some() {
+                return None;
+            }
+            nest.side_entries[entry] = true;
+            let mut owner = nest.owners[entry];
+            while let Some(region) = owner.map(|index| &mut nest.regions[index]) {
+                (region.is_tangled, owner) = (true, region.parent);
+            }
         }
+        nest.forget_counts_after_forks(&symbolic);
         nest.find_crossing_values(function, &symbolic);
         Some(nest)
     }
@@ -87,7 +105,12 @@ impl Nest {
         blocks.iter().for_each(|&block| self.owners[block] = Some(index));
         let (body, continue_to) = (Loop::spanning(blocks, depth), continue_to.filter(|&to| to != header));
         let continues_early = continue_to.is_some_and(|to| !self.runs_into(function, &body, to));
+        let mut targets = body.blocks.iter().flat_map(|&it| function.successors(it)).filter(|&to| !body.contains(to));
+        let forks = targets.next().is_some_and(|first| targets.any(|other| other != first));
+        drop(targets);
         self.regions.push(Region {
+            forks,
+            is_tangled: false,
             body,
             parent,
             cycle,
@@ -107,6 +130,21 @@ impl Nest {
         let at_top = self.structure.scopes[only].construct == Some(body.header)
             && function.blocks[only].marks.construct.is_none();
         (only == body.header || at_top) && function.successors(only).filter(|&to| body.contains(to)).count() == 1
+    }
+
+    /// Copies of a loop that forks hand on only the values that later code names, so a count cannot read others.
+    fn forget_counts_after_forks(&mut self, symbolic: &Symbolic) {
+        for index in 0..self.regions.len() {
+            let Region { body, count, .. } = &self.regions[index];
+            let is_lost = |input: Value| {
+                let home = symbolic.defined_in(input).and_then(|home| self.owners[home]);
+                let around = std::iter::successors(home, |&it| self.regions[it].parent).map(|it| &self.regions[it]);
+                around.take_while(|region| !region.body.contains(body.header)).any(|region| region.forks)
+            };
+            if count.as_ref().is_some_and(|count| count.inputs().into_iter().any(is_lost)) {
+                self.regions[index].count = None;
+            }
+        }
     }
 
     /// A loop's count reads values too: a guard computes it from them, although the loop itself may not name them.
@@ -138,6 +176,11 @@ impl Nest {
         }
     }
 
+    /// Whether the block is on a cycle that can be entered without it, and an edge of that cycle goes back to it.
+    pub fn is_side_entry(&self, block: Block) -> bool {
+        self.side_entries[block]
+    }
+
     /// The innermost region that holds the block.
     pub fn owner(&self, block: Block) -> Option<usize> {
         self.owners[block]
@@ -153,11 +196,12 @@ impl Nest {
     }
 
     /// Whether a copy of the block may drop the edges that it is known not to take, while the loop headed by
-    /// `unrolled` is unrolled. Any other loop keeps its back edge, which its marks promise.
+    /// `unrolled` is unrolled. A loop inside keeps its back edge, and so does any whose marks promise one.
     pub fn may_fold(&self, function: &Function, block: Block, unrolled: Option<Block>) -> bool {
         let is_selection = function.blocks[block].marks.construct.is_some_and(|construct| !construct.is_loop);
+        let may_go = |to: Block| unrolled.is_some_and(|it| to == it || !self.is_structured && self.goes_back(it, to));
         !(is_selection && self.structure.reliance[block] == Reliance::Branches)
-            && function.successors(block).all(|to| !self.goes_back(block, to) || Some(to) == unrolled)
+            && function.successors(block).all(|to| !self.goes_back(block, to) || may_go(to))
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a format says about a block beyond its code: structured control flow, and hints on loops.
 
-use super::{Block, Origin};
+use super::{Block, Function, Origin};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Marks {
@@ -11,6 +11,19 @@ pub(crate) struct Marks {
     pub construct: Option<Construct>,
     /// On the header of a loop.
     pub hints: Option<Box<Hints>>,
+}
+
+impl Marks {
+    pub fn stated_hints(&self) -> Hints {
+        self.hints.as_deref().copied().unwrap_or_default()
+    }
+}
+
+impl Function {
+    /// Whether its control flow follows merge and continue marks.
+    pub fn is_structured(&self) -> bool {
+        self.blocks.values().any(|data| data.marks.construct.is_some())
+    }
 }
 
 /// The block heads a selection or a loop whose paths meet again in a stated place.

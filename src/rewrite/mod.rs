@@ -27,7 +27,7 @@ pub(crate) use finished::{Placement, Rewrite, Summary};
 pub(crate) use overlap::{OverlapTest, overlap_tests};
 pub(crate) use own_test::OwnTest;
 pub(crate) use preheaders::Preheaders;
-pub(crate) use rebuild::{Unrolling, rebuild};
+pub(crate) use rebuild::{Unrolling, close_exits, rebuild};
 pub(crate) use recipe::{Counted, Cursors, Recipe};
 pub(crate) use repeat::unroll;
 pub(crate) use template::Template;

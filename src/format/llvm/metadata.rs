@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
+
 use super::lexer::Kind;
 use super::module::Module;
 
@@ -23,19 +25,21 @@ impl<'a> Module<'a> {
 }
 
 /// The nodes to be appended to the module.
+#[derive(Default)]
 pub(super) struct NewNodes {
     first: u64,
     texts: Vec<Vec<u8>>,
+    tuples: FxHashMap<Vec<u8>, Vec<u8>>,
 }
 
 impl NewNodes {
     pub fn new(module: &Module) -> NewNodes {
-        NewNodes { first: module.nodes.keys().max().map_or(0, |&last| u64::from(last) + 1), texts: Vec::new() }
+        NewNodes { first: module.nodes.keys().max().map_or(0, |&last| u64::from(last) + 1), ..NewNodes::default() }
     }
 
     /// The nodes that come after these.
     pub fn continued(&self) -> NewNodes {
-        NewNodes { first: self.next(), texts: Vec::new() }
+        NewNodes { first: self.next(), ..NewNodes::default() }
     }
 
     pub fn append(&mut self, later: NewNodes) {
@@ -46,11 +50,14 @@ impl NewNodes {
         self.first + self.texts.len() as u64
     }
 
-    /// Returns the reference to it.
+    /// Returns the reference to it, which is that of an equal tuple among these nodes if there is one.
     pub fn tuple(&mut self, elements: &[Vec<u8>]) -> Vec<u8> {
-        let reference = format!("!{}", self.next()).into_bytes();
-        self.texts.push([&reference[..], b" = !{", &elements.join(&b", "[..]), b"}"].concat());
-        reference
+        let next = format!("!{}", self.next()).into_bytes();
+        let add = |elements: &Vec<u8>| {
+            self.texts.push([&next[..], b" = !{", elements, b"}"].concat());
+            next
+        };
+        self.tuples.entry(elements.join(&b", "[..])).or_insert_with_key(add).clone()
     }
 
     /// A tuple that is told from all others by naming itself first, as loops and scopes are.

@@ -5,7 +5,7 @@
 //! belongs to, the access is taken out of its scopes, which only claims less.
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::body::Body;
 use super::editor::Manner;
@@ -31,7 +31,6 @@ pub(super) struct Scopes<'m> {
     source: Dominators<'m>,
     /// Those that cannot stay as they are, by their nodes.
     scopes: FxHashMap<u32, Scope<'m>>,
-    lists: FxHashMap<Vec<Vec<u8>>, Vec<u8>>,
 }
 
 /// What becomes of a list of scopes on an instruction.
@@ -45,6 +44,8 @@ impl<'m> Scopes<'m> {
     pub fn new(module: &'m Module<'m>, body: &Body, lifted: &'m Lifted, records: &Records, manner: Manner) -> Self {
         let mut innermost = SecondaryMap::<Block, Option<&Loop>>::new();
         lifted.loops.iter().for_each(|it| it.blocks.iter().for_each(|&block| innermost[block] = Some(it)));
+        let copied = body.blocks.keys().filter(|&block| records.is_copied(body.label(block)));
+        let copied: FxHashSet<Block> = copied.filter_map(|block| Some(innermost[block]?.header)).collect();
         let mut declarations = FxHashMap::<u32, Vec<Origin>>::default();
         for at in origins(body.statements()).filter(|_| manner.repeats || manner.interleaves) {
             let scopes = module.declared_scopes(at).map(|(_, list)| module.elements(list)).unwrap_or_default();
@@ -56,7 +57,7 @@ impl<'m> Scopes<'m> {
             // Every copy of a block has its lasting instructions, so its records are not lost.
             let is_followed = |at| lifted.function.blocks[block(at)].insts.iter().any(|inst| !inst.op.is_removable());
             let is_touched =
-                |&at: &Origin| innermost[block(at)].is_some() && (records.is_copied(at) || !is_followed(at));
+                |&at: &Origin| innermost[block(at)].is_some_and(|it| copied.contains(&it.header) || !is_followed(at));
             if declarations.iter().any(is_touched) {
                 let declared = match declarations[..] {
                     [only] if is_followed(only) && !manner.interleaves => innermost[block(only)].map(|it| (only, it)),
@@ -65,7 +66,7 @@ impl<'m> Scopes<'m> {
                 scopes.insert(node, Scope { declared, copies: Vec::new() });
             }
         }
-        Scopes { module, source: Dominators::new(&lifted.graph), scopes, lists: FxHashMap::default() }
+        Scopes { module, source: Dominators::new(&lifted.graph), scopes }
     }
 
     /// Hears of a copy of the declaration of a list, in `block`. Blocks come in a preorder of their dominator tree.
@@ -99,7 +100,7 @@ impl<'m> Scopes<'m> {
         if !is_new {
             return Renewed::Same;
         }
-        Renewed::List(self.lists.entry(elements).or_insert_with_key(|elements| nodes.tuple(elements)).clone())
+        Renewed::List(nodes.tuple(&elements))
     }
 }
 

@@ -26,8 +26,9 @@ struct Candidate {
     counted: bool,
     /// It can be left other than by the counted tests.
     leaves_early: bool,
-    /// It holds an operation whose result depends on which invocations run it together.
-    convergent: bool,
+    /// Its hints allow a second loop, and it holds no barrier: nothing that depends on which invocations run it together,
+    /// and nothing that may end the program before a count that was computed too early is needed.
+    may_split: bool,
     /// The values that outlive it can be merged from several exits.
     exits_can_join: bool,
 }
@@ -124,7 +125,7 @@ impl<'a> Chooser<'a> {
     }
 
     fn partial(&mut self, index: usize, factor: u32, count: Option<TripCount>) -> Result<Unrolling, Reason> {
-        let Candidate { leaves_early, convergent, exits_can_join, .. } = self.candidates[index];
+        let Candidate { leaves_early, may_split, exits_can_join, .. } = self.candidates[index];
         let passes = count.as_ref().and_then(TripCount::passes);
         let computable = |count: &TripCount| {
             let (span, width) = count.passing_span();
@@ -136,7 +137,7 @@ impl<'a> Chooser<'a> {
             (Some(count), Some(passes)) if exits_can_join || !leaves_early => {
                 Unrolling::WithExits { factor, counted: count.exits, last: (passes % u64::from(factor)) as u32 }
             }
-            (Some(count), None) if computable(&count) && !leaves_early && !convergent => {
+            (Some(count), None) if computable(&count) && !leaves_early && may_split => {
                 Unrolling::WithRemainder { factor, count: Box::new(count) }
             }
             _ if exits_can_join => Unrolling::WithExits { factor, counted: Vec::new(), last: 0 },
@@ -166,13 +167,12 @@ impl Candidate {
     fn new(function: &Function, nest: &Nest, region: &Region, options: &Options) -> Candidate {
         let (header, blocks) = (region.body.header, || region.body.blocks.iter().map(|&it| &function.blocks[it]));
         let joinable = |values: &[Value]| values.iter().all(|&value| function.ty(value).is_joinable());
-        let leaving = region.body.blocks.iter().flat_map(|&block| function.successors(block));
-        let targets: FxHashSet<Block> = leaving.filter(|&to| !region.body.contains(to)).collect();
-        let hints = function.blocks[header].marks.hints.as_deref().copied().unwrap_or_default();
+        let hints = function.blocks[header].marks.stated_hints();
         let wish = Wish::new(hints, options).and_then(|wish| match () {
             () if region.cycle.is_none() => Err(Reason::NotAsked),
             () if nest.structure.reliance[header] == Reliance::Branches => Err(Reason::Unstructured),
-            () if targets.len() > 1 && !region.escaping.is_empty() => Err(Reason::Unjoinable),
+            () if region.is_tangled => Err(Reason::Irreducible),
+            () if region.forks && !region.escaping.is_empty() => Err(Reason::Unjoinable),
             () if !(joinable(&region.continued) && joinable(&region.escaping)) && region.continues_early => {
                 Err(Reason::Unjoinable)
             }
@@ -189,7 +189,8 @@ impl Candidate {
             weight: size,
             counted: exits.iter().all(droppable),
             leaves_early: leaves_early(function, region, exits),
-            convergent: blocks().flat_map(|data| &data.insts).any(|inst| inst.op.effect == Effect::Barrier),
+            may_split: !hints.no_remainder
+                && blocks().flat_map(|data| &data.insts).all(|inst| inst.op.effect != Effect::Barrier),
             exits_can_join: joinable(&region.escaping),
         }
     }

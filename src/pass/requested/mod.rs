@@ -5,13 +5,14 @@ mod choice;
 mod tests;
 mod wish;
 
-use crate::analysis::{Nest, validate};
+use crate::analysis::{Nest, Region, validate};
 use crate::ir::{Block, Function};
 use crate::machine::Target;
 use crate::options::Options;
 use crate::remark::{Reason, Scheme};
-use crate::rewrite::rebuild;
+use crate::rewrite::{close_exits, rebuild};
 use choice::Chooser;
+use wish::Wish;
 
 /// How many instructions may be evaluated for all the loops of a file whose counts have no closed form.
 const FUEL: u64 = 1 << 25;
@@ -58,15 +59,33 @@ pub(crate) fn unroll_as_requested(
     options: &Options,
     budget: &mut Budget,
 ) -> Result<Unrolled, Reason> {
-    let nest = Nest::new(source).ok_or(Reason::Unstructured)?;
+    let analyse = |function: &Function| {
+        Nest::new(function).ok_or(if function.is_structured() { Reason::Unstructured } else { Reason::Irreducible })
+    };
+    let nest = analyse(source)?;
+    let closed = closed(source, &nest, options);
+    let (source, nest) = match &closed {
+        Some(closed) => (closed, analyse(closed)?),
+        None => (source, nest),
+    };
     let mut chooser = Chooser::new(source, &nest, options, budget);
     let mut function = None;
     if chooser.has_wishes() {
         let rebuilt = rebuild((source, &nest), target, &mut |region, entry| chooser.choose(region, entry));
-        function = Some(rebuilt.map_err(|fault| Reason::Bug(fault.into()))?);
+        function = Some(rebuilt?);
     }
     let loops = chooser.outcomes();
     let function = function.filter(|_| loops.iter().any(|outcome| outcome.unrolled.is_some()));
     function.iter().try_for_each(validate).map_err(Reason::Bug)?;
     Ok(Unrolled { function, loops })
+}
+
+/// The function as the loops that are to be unrolled need it, where that differs from the source.
+fn closed(source: &Function, nest: &Nest, options: &Options) -> Option<Function> {
+    let is_wished =
+        |region: &Region| Wish::new(source.blocks[region.body.header].marks.stated_hints(), options).is_ok();
+    let forks = nest.regions.iter().enumerate().filter(|(_, region)| region.forks && is_wished(region));
+    let forks: Vec<usize> = forks.map(|(index, _)| index).collect();
+    let is_open = forks.iter().any(|&index| !nest.regions[index].escaping.is_empty());
+    (is_open && !nest.is_structured).then(|| close_exits(source, nest, &forks))
 }

@@ -54,6 +54,10 @@ impl Policy for Rebuilder<'_> {
             }
             (Some(edge), _) => Terminator::Jump(edge),
         };
+        self.abandoned.extend(original.operands().iter().filter(|_| taken.is_some()).map(|&value| map.get(value)));
+        for edge in terminator.edges().iter().filter(|edge| self.nest.is_side_entry(edge.to)) {
+            self.side_entries.entry(edge.to).or_default();
+        }
 
         let (own, marks) = (&self.source.blocks[block].marks, &mut function.blocks[to].marks);
         (marks.label, marks.branch) = (marks.label.or(own.label), own.branch);

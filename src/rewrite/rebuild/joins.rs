@@ -36,6 +36,13 @@ impl Rebuilder<'_> {
             arrivals.into_iter().for_each(|arrival| arrival.lead(function, header));
             return (header, Vec::new());
         }
+        if self.nest.is_side_entry(block) {
+            // More edges come later, so every parameter stays.
+            let to = function.add_block();
+            arrivals.into_iter().for_each(|arrival| arrival.lead(function, to));
+            self.side_entries.insert(block, true);
+            return (to, self.source.blocks[block].params.iter().map(|&it| function.add_param_like(to, it)).collect());
+        }
         let is_target =
             self.awaiting[block].is_some() || continues && (kept.is_some() || self.enclosed[arrivals[0].from]);
         if let [Arrival { from, args, .. }] = &mut arrivals[..]

@@ -34,12 +34,13 @@ impl Rebuilder<'_> {
                 self.unroll_with_remainder(function, map, index, start, (factor, &count))
             }
         };
-        let mut onward = Vec::new();
+        // A loop that forks is unrolled only if nothing escapes, and a single copy needs no merging.
+        let (mut onward, escaping) = (Vec::new(), if region.forks { &[][..] } else { &region.escaping });
         while let Some(&(target, _)) = exits.first() {
             let arrivals = exits.extract_if(.., |(to, _)| *to == target).map(|(_, arrival)| arrival).collect();
             let params = &self.source.blocks[target].params;
-            let (after, mut args) = self.join(function, arrivals, &[&params[..], &region.escaping].concat());
-            region.escaping.iter().zip(args.split_off(params.len())).for_each(|(&value, met)| map.set(value, met));
+            let (after, mut args) = self.join(function, arrivals, &[params, escaping].concat());
+            escaping.iter().zip(args.split_off(params.len())).for_each(|(&value, met)| map.set(value, met));
             function.blocks[head].marks.construct.iter_mut().for_each(|construct| construct.merge = Some(after));
             function.blocks[after].terminator = Terminator::Jump(Edge::bare(target));
             self.enclosed[after] = self.lies_in_selection(region.body.header);

@@ -4,6 +4,7 @@
 //! loop is decided on with the constants that hold at that copy: that is how a triangular nest comes apart. The work
 //! is proportional to what is written.
 
+mod closing;
 mod constants;
 mod copying;
 mod joins;
@@ -12,11 +13,15 @@ mod rounds;
 mod straighten;
 
 use cranelift_entity::{PrimaryMap, SecondaryMap};
+use rustc_hash::FxHashMap;
 
 use super::clone::{Arrival, ValueMap, copy_iteration};
+use super::orphans::drop_orphans;
 use crate::analysis::{Entry, Exit, Nest, TripCount};
-use crate::ir::{Block, Function};
+use crate::ir::{Block, Function, Value};
 use crate::machine::Target;
+use crate::remark::Reason;
+pub(crate) use closing::close_exits;
 use constants::Constants;
 
 /// What becomes of one copy of a loop.
@@ -81,6 +86,10 @@ struct Rebuilder<'a> {
     enclosed: SecondaryMap<Block, bool>,
     /// New blocks that may be joined with their neighbours. Code that no unrolling touches keeps its blocks.
     loose: SecondaryMap<Block, bool>,
+    /// What the branches that are gone have tested.
+    abandoned: Vec<Value>,
+    /// The side entries that an edge of the new function leads to, and whether each has been copied.
+    side_entries: FxHashMap<Block, bool>,
     fault: Option<&'static str>,
 }
 
@@ -89,7 +98,7 @@ pub(crate) fn rebuild<'a>(
     (source, nest): (&'a Function, &'a Nest),
     target: &'a dyn Target,
     decide: Decide<'a>,
-) -> Result<Function, &'static str> {
+) -> Result<Function, Reason> {
     let mut function = Function { blocks: PrimaryMap::new(), ..source.clone() };
     let (entry, params) = (function.add_block(), &source.blocks[source.entry()].params);
     function.blocks[entry].params.clone_from(params);
@@ -104,13 +113,22 @@ pub(crate) fn rebuild<'a>(
         enclosed_source: SecondaryMap::new(),
         enclosed: SecondaryMap::new(),
         loose: SecondaryMap::new(),
+        abandoned: Vec::new(),
+        side_entries: FxHashMap::default(),
         fault: None,
     };
     copy_iteration((source, &nest.whole), &mut function, (entry, params), &mut ValueMap::default(), &mut rebuilder);
     if let Some(fault) = rebuilder.fault {
-        return Err(fault);
+        return Err(Reason::Bug(fault.into()));
+    }
+    // Unrolling has cut off the way to it, and the walk is past it when the cycle leads there.
+    if rebuilder.side_entries.values().any(|&is_copied| !is_copied) {
+        return Err(Reason::Irreducible);
     }
     straighten::straighten(&mut function, &rebuilder.loose);
+    if !nest.is_structured {
+        drop_orphans(&mut function, rebuilder.abandoned);
+    }
     Ok(function)
 }
 

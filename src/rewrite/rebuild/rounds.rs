@@ -67,7 +67,7 @@ impl Rebuilder<'_> {
     }
 
     fn hints(&self, region: usize) -> Hints {
-        self.source.blocks[self.nest.regions[region].body.header].marks.hints.as_deref().copied().unwrap_or_default()
+        self.source.blocks[self.nest.regions[region].body.header].marks.stated_hints()
     }
 
     fn close_round(
@@ -100,7 +100,7 @@ impl Rebuilder<'_> {
         count: &TripCount,
         factor: u32,
     ) -> (Value, u8) {
-        let (target, mut builder) = (self.target, Builder::new(self.target, at));
+        let (target, mut builder) = (self.target, Builder::in_any_width(self.target, at));
         let here = |sum: &Sum| sum.substitute(&|value| Some(map.get(value).into())).unwrap_or_default();
         let (span, width) = count.passing_span();
         let rounds = builder.quotient(function, &here(&span), width, count.stride * u64::from(factor));

@@ -7,7 +7,7 @@ use crate::ir::{Block, BlockData, Function, Marks, Terminator};
 
 /// Two blocks are joined if either is loose, and no mark needs them apart.
 pub(super) fn straighten(function: &mut Function, loose: &SecondaryMap<Block, bool>) {
-    let graph = FlowGraph::of(function);
+    let (graph, is_structured) = (FlowGraph::of(function), function.is_structured());
     let mut starts_something = SecondaryMap::<Block, bool>::new();
     for &block in &graph.order {
         let data = &function.blocks[block];
@@ -28,9 +28,10 @@ pub(super) fn straighten(function: &mut Function, loose: &SecondaryMap<Block, bo
             let next = std::mem::take(&mut function.blocks[last]);
             let own = &mut function.blocks[block];
             own.insts.extend(next.insts);
+            let jump = own.marks.branch.filter(|_| !is_structured && matches!(next.terminator, Terminator::Jump(_)));
+            let (label, branch) = (own.marks.label.or(next.marks.label), next.marks.branch.or(jump));
             own.terminator = next.terminator;
-            own.marks =
-                Marks { label: own.marks.label.or(next.marks.label), hints: own.marks.hints.take(), ..next.marks };
+            own.marks = Marks { label, branch, hints: own.marks.hints.take(), ..next.marks };
         }
     }
 }

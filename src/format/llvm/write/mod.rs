@@ -139,7 +139,9 @@ impl Writer<'_> {
         let data = &function.blocks[block];
         self.block = block;
         self.label();
-        let opening = data.marks.label.map(|label| self.records.before(label));
+        // A new header carries its loop's label, but none of that block's code.
+        let has_source = data.marks.branch.is_some() || data.insts.iter().any(|inst| inst.op.spelling.is_empty());
+        let opening = data.marks.label.filter(|_| has_source).map(|label| self.records.before(label));
         if block != function.entry() {
             self.phis()?;
         }
