@@ -107,6 +107,7 @@ pub(crate) enum Reason {
     ExitNotAtLatch,
     CounterTaken,
     CounterLostInCall,
+    TailPredicated,
     NoLoopHardware,
     CounterRead,
     Masked,
@@ -237,6 +238,11 @@ impl Reason {
             CounterLostInCall => {
                 ("call", "it makes a call, which the hardware counter does not survive", "inline the callee")
             }
+            TailPredicated => (
+                "tail-predicated",
+                "it masks its last lanes, and the back end makes a tail-predicated loop of that",
+                "none needed",
+            ),
             NoLoopHardware => (
                 "no-loop-hardware",
                 "no CPU model is chosen that has hardware loops",

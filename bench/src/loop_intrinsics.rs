@@ -109,7 +109,8 @@ fn run_lowered(settings: &Settings, sample: &Sample, input: &Path, form: &str, f
     process::run(Command::new("llc-22").arg("-disable-arm-loloops").arg(&output).arg("-o").arg(&assembly))?;
     let (made, text) = (calls(&fs::read_to_string(output)?, STEP).count(), fs::read_to_string(&assembly)?);
     let count = |mnemonics: &[&str]| {
-        text.lines().filter_map(|line| line.split_whitespace().next()).filter(|word| mnemonics.contains(word)).count()
+        let counting = text.lines().filter_map(|line| line.trim().split_once("\tlr, "));
+        counting.filter(|(mnemonic, _)| mnemonics.contains(mnemonic)).count()
     };
     let (closed, guarded) = (count(&["le", "letp"]), count(&["wls"]));
     let title = if form.is_empty() { "the CPU model's choice" } else { form };

@@ -8,6 +8,7 @@ mod flow;
 mod induction;
 mod liveness;
 mod loops;
+mod low_bits;
 mod memory;
 mod nest;
 mod overflow;

@@ -16,7 +16,7 @@ const DEEPEST: u32 = 3;
 pub(crate) struct Premises<'a> {
     pub(super) function: &'a Function,
     pub(super) symbolic: &'a Symbolic,
-    pub(super) graph: &'a FlowGraph,
+    graph: &'a FlowGraph,
     /// What the only edge into each block settles.
     own: SecondaryMap<Block, Vec<Comparison>>,
     /// The nearest other dominator with premises of its own.
@@ -42,6 +42,17 @@ impl<'a> Premises<'a> {
     pub(super) fn on_edge(&self, from: Block, to: Block) -> Vec<Comparison> {
         let dominating = std::iter::successors(Some(from), |&block| self.above[block]).flat_map(|it| &self.own[it]);
         self.settled_by(from, to).into_iter().chain(dominating.cloned()).take(MOST_PREMISES).collect()
+    }
+
+    /// The edges that give a parameter its value, each with its argument.
+    pub(super) fn incoming(&self, param: Value) -> Option<impl Iterator<Item = (Block, Block, Value)> + 'a> {
+        let Premises { function, symbolic, graph, .. } = *self;
+        let block = symbolic.defined_in(param).filter(|&block| block != function.entry())?;
+        let index = function.blocks[block].params.iter().position(|&it| it == param)?;
+        Some(graph.predecessors[block].iter().flat_map(move |&from| {
+            let edges = function.blocks[from].terminator.edges().iter().filter(move |edge| edge.to == block);
+            edges.map(move |edge| (from, block, edge.args[index]))
+        }))
     }
 
     fn settled_by(&self, from: Block, to: Block) -> Vec<Comparison> {

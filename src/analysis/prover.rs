@@ -2,9 +2,10 @@
 
 use std::cell::Cell;
 
+use super::low_bits::LowBits;
 use super::ranges::Ranges;
 use super::{Atom, Comparison, Premises, Sum};
-use crate::ir::{BinaryOp, Block, Edge, Inst, Linear, Meaning, Predicate, Scalar, Type, Value, mask};
+use crate::ir::{BinaryOp, Block, Inst, Linear, Meaning, Predicate, Scalar, Type, Value, mask};
 
 /// How many definitions and premises a chain of reasoning goes through.
 const DEEPEST: u32 = 6;
@@ -25,7 +26,7 @@ impl<'a> Prover<'a> {
     /// The least and the most that the low `width` bits of the sum can be.
     pub(super) fn ends(&self, sum: &Sum, width: u8, signed: bool) -> (i128, i128) {
         self.fuel.set(FUEL);
-        self.of_sum(sum, width, DEEPEST).ends(signed)
+        LowBits::of(self.premises, sum, width).tighten(self.of_sum(sum, width, DEEPEST).ends(signed))
     }
 
     pub(super) fn proves(&self, Comparison { predicate, width, lhs, rhs }: &Comparison) -> bool {
@@ -41,10 +42,9 @@ impl<'a> Prover<'a> {
             || ranges[0].intersection(&ranges[1].satisfying(predicate.inverse())).is_empty()
     }
 
-    /// How many of the sum's low bits are zero.
-    pub(super) fn trailing_zeros(&self, sum: &Sum) -> u32 {
-        self.fuel.set(FUEL);
-        self.zeros(sum, DEEPEST)
+    /// How many of the sum's low bits are zero, of the `width` that matter.
+    pub(super) fn trailing_zeros(&self, sum: &Sum, width: u8) -> u32 {
+        LowBits::of(self.premises, sum, width).trailing_zeros()
     }
 
     fn goes_on(&self, depth: u32) -> bool {
@@ -127,7 +127,7 @@ impl<'a> Prover<'a> {
         }
         // What is known here may be about later values than those that a parameter got, so each edge has its own prover.
         let mut ranges = Ranges::between(1, 0, width);
-        for (from, to, arg) in self.incoming(value)? {
+        for (from, to, arg) in self.premises.incoming(value)? {
             self.goes_on(depth + 1).then_some(())?;
             let earlier = Prover { fuel: self.fuel.clone(), ..Prover::on_edge(self.premises, from, to) };
             ranges = ranges.union(&earlier.of_sum(&symbolic.of(arg), width, depth));
@@ -135,17 +135,6 @@ impl<'a> Prover<'a> {
             (ranges != Ranges::all(width)).then_some(())?;
         }
         Some(ranges)
-    }
-
-    /// The edges that give a parameter its value, each with its argument.
-    fn incoming(&self, param: Value) -> Option<impl Iterator<Item = (Block, Block, Value)> + 'a> {
-        let Premises { function, symbolic, graph, .. } = *self.premises;
-        let block = symbolic.defined_in(param).filter(|&block| block != function.entry())?;
-        let index = function.blocks[block].params.iter().position(|&it| it == param)?;
-        Some(graph.predecessors[block].iter().flat_map(move |&from| {
-            let edges = function.blocks[from].terminator.edges().iter().filter(move |edge| edge.to == block);
-            edges.map(move |Edge { args, .. }| (from, block, args[index]))
-        }))
     }
 
     fn of_result(&self, inst: &Inst, width: u8, depth: u32) -> Option<Ranges> {
@@ -166,36 +155,6 @@ impl<'a> Prover<'a> {
             _ => return None,
         };
         Some(Ranges::between(least, most, width))
-    }
-
-    fn zeros(&self, sum: &Sum, depth: u32) -> u32 {
-        let terms = sum.terms().iter().map(|(atom, scale)| {
-            let own = match atom {
-                Atom::Value(value) if self.goes_on(depth) => self.zeros_of_value(*value, depth - 1).unwrap_or(0),
-                Atom::Extended { inner, .. } => self.zeros(inner, depth),
-                _ => 0,
-            };
-            own + scale.trailing_zeros()
-        });
-        terms.fold(sum.constant.trailing_zeros(), u32::min)
-    }
-
-    fn zeros_of_value(&self, value: Value, depth: u32) -> Option<u32> {
-        let Premises { function, symbolic, .. } = self.premises;
-        let zeros = |value: Value| self.zeros(&symbolic.of(value), depth);
-        let Some(inst) = symbolic.definition(function, value) else {
-            return self.incoming(value)?.map(|(.., arg)| zeros(arg)).min();
-        };
-        let side = |linear: &Linear| self.zeros(&symbolic.linear(linear, &inst.args), depth);
-        match &inst.op.meanings[0] {
-            Meaning::Binary(BinaryOp::And, lhs, rhs) => Some(side(lhs).max(side(rhs))),
-            Meaning::Scalar { op: Scalar::Multiply, .. } => Some(zeros(inst.args[0]) + zeros(inst.args[1])),
-            Meaning::Scalar { op: Scalar::ShiftLeft, .. } => Some(zeros(inst.args[0])),
-            Meaning::Scalar { op: Scalar::Select | Scalar::Least { .. } | Scalar::Greatest { .. }, .. } => {
-                inst.args.iter().rev().take(2).map(|&arg| zeros(arg)).min()
-            }
-            _ => None,
-        }
     }
 }
 

@@ -90,7 +90,7 @@ impl Trips {
 /// the even part must divide the distance.
 fn until_equal(count: &TripCount, prover: &Prover, must_fail: bool) -> Result<Trips, Reason> {
     let (width, twos) = (count.test.width, count.stride.trailing_zeros());
-    if !must_fail && prover.trailing_zeros(&count.distance) < twos {
+    if !must_fail && prover.trailing_zeros(&count.distance, width) < twos {
         return Err(Reason::MayMissBound);
     }
     let odd = (count.stride >> twos) as i64;
@@ -112,7 +112,8 @@ fn until_past(count: &TripCount, prover: &Prover, must_fail: bool, most_tests: O
     };
     // With such a stride, a counter that steps over its bound and wraps does so every time.
     let repeats = count.stride.is_power_of_two() && (low.step == 0 || high.step == 0);
-    let lands = || gap == 1 && prover.trailing_zeros(&high.base.clone().plus(&low.base, -1)) >= count.stride.ilog2();
+    let lands =
+        || gap == 1 && prover.trailing_zeros(&high.base.clone().plus(&low.base, -1), width) >= count.stride.ilog2();
     let stops = has_room() || repeats && (must_fail || lands());
     let stays_in_range = |tests: u128| {
         let last = |first: i128, step: i64| first.saturating_add((tests as i128).saturating_mul(step.into()));

@@ -54,8 +54,8 @@ pub(crate) trait LoopIntrinsics {
     /// Appends what sets the counter. With `tests`, that also tells whether the count is above zero.
     fn start(&self, function: &mut Function, block: Block, count: Value, tests: bool) -> Counting;
 
-    /// Appends what takes a step off the counter, and tells whether anything is left.
-    fn step(&self, function: &mut Function, block: Block, counter: Option<Value>) -> Counting;
+    /// Appends to a block of the loop `body` what takes a step off the counter, and tells whether anything is left.
+    fn step(&self, function: &mut Function, body: &[Block], block: Block, counter: Option<Value>) -> Counting;
 
     fn use_by(&self, function: &Function, inst: &Inst) -> Option<CounterUse>;
 }
@@ -75,6 +75,8 @@ pub(crate) enum CounterUse {
     Steps,
     /// It is a call, or will become one.
     Clobbers,
+    /// It switches off the lanes past the last element, which a counter of elements could do in its place.
+    Masks,
 }
 
 /// Which of an instruction's encodings is wanted.

@@ -8,7 +8,8 @@ use crate::machine::{Counting, LoopIntrinsics, Target};
 use crate::options::HardwareLoops;
 
 pub(crate) struct Conversion {
-    pub header: Block,
+    /// The header comes first.
+    pub blocks: Vec<Block>,
     /// The block with the only edge into the loop.
     pub entry: Block,
     /// Where the counter is stepped. If that is a value, this is the only latch.
@@ -25,19 +26,20 @@ pub(crate) fn count_in_hardware(
     form: HardwareLoops,
 ) {
     let mut abandoned = Vec::new();
-    for &Conversion { header, entry, exit, trips, guard } in conversions {
-        let entry = if guard.is_some() { *entry } else { own_way_in(function, *entry, *header) };
+    for &Conversion { blocks, entry, exit, trips, guard } in conversions {
+        let header = blocks[0];
+        let entry = if guard.is_some() { *entry } else { own_way_in(function, *entry, header) };
         let at = guard.map_or(entry, |guard| guard.block);
         let count = first_value(function, Builder::in_any_width(target, at), trips, form);
         let started = intrinsics.start(function, at, count, guard.is_some());
         abandoned.extend(guard.and_then(|guard| branch_on(function, guard, started)));
 
-        let counter = started.counter.map(|first| function.add_param(*header, function.ty(first)));
-        let stepped = intrinsics.step(function, exit.block, counter);
+        let counter = started.counter.map(|first| function.add_param(header, function.ty(first)));
+        let stepped = intrinsics.step(function, blocks, exit.block, counter);
         abandoned.extend(branch_on(function, *exit, stepped));
         for (from, counter) in [(entry, started.counter), (exit.block, stepped.counter)] {
             let edges = function.blocks[from].terminator.edges_mut().iter_mut();
-            edges.filter(|edge| edge.to == *header).for_each(|edge| edge.args.extend(counter));
+            edges.filter(|edge| edge.to == header).for_each(|edge| edge.args.extend(counter));
         }
     }
     drop_orphans(function, abandoned);

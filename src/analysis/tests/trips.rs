@@ -115,7 +115,7 @@ fn what_is_proved_holds_on_every_run() {
             for _ in 0..8 {
                 let [one, other] = [0; 2].map(|_| symbolic.of(value(rng.u32(..VALUES))));
                 let (sum, signed) = (one.clone().plus(&other, rng.i64(-1..2)).offset(rng.i64(-1..2)), rng.bool());
-                let ((least, most), zeros) = (prover.ends(&sum, WIDTH, signed), prover.trailing_zeros(&sum));
+                let ((least, most), zeros) = (prover.ends(&sum, WIDTH, signed), prover.trailing_zeros(&sum, WIDTH));
                 let claim = Comparison { predicate: predicate(rng).0, width: WIDTH, lhs: one, rhs: other };
                 let is_proved = prover.proves(&claim);
                 proofs += usize::from(is_proved && !runs.is_empty());
@@ -123,7 +123,7 @@ fn what_is_proved_holds_on_every_run() {
                     let bits = number(&sum, values) & mask(WIDTH) as i64;
                     let read = if signed { sign_extend(bits, WIDTH) } else { bits };
                     assert!((least..=most).contains(&read.into()), "{sum:?} is {read} with {values:?} in\n{text}");
-                    assert!(bits.trailing_zeros() >= zeros.min(WIDTH.into()), "{sum:?} is {bits} in\n{text}");
+                    assert!(bits.trailing_zeros() >= zeros, "{sum:?} is {bits} in\n{text}");
                     assert!(!is_proved || holds(&claim, values), "{claim:?} fails with {values:?} in\n{text}");
                 }
             }

@@ -4,6 +4,10 @@
 //! |----------|-------------------------|------------------------------|----------------------|
 //! | Hidden   | `set.loop.iterations`   | `test.set.loop.iterations`   | `loop.decrement`     |
 //! | In a phi | `start.loop.iterations` | `test.start.loop.iterations` | `loop.decrement.reg` |
+//!
+//! LLVM makes them late, after the passes that would disturb them, and `llc` runs those passes on what we write. For
+//! the Arm back end, a start is therefore `nomerge`, lest two be hoisted into one, and the phi takes the step's result
+//! through a `freeze`, lest strength reduction give it a subtraction of its own.
 
 use super::body::Body;
 use super::module::Module;
@@ -18,6 +22,8 @@ const LIBRARY: [&str; 22] = [
     "tanh", "pow", "powi", "exp", "exp2", "exp10", "log", "log2", "log10",
 ];
 
+const LANE_MASK: &str = "call.llvm.get.active.lane.mask.";
+
 /// The counter and a Boolean. It is only ever taken apart, so the module need not know it.
 const PAIR: Type = Type::Named { id: u32::MAX, joinable: false };
 
@@ -27,10 +33,14 @@ pub(crate) struct Intrinsics<'m> {
 }
 
 impl Module<'_> {
+    fn is_armv8_1_m(&self) -> bool {
+        self.triple().starts_with("thumbv8.1m")
+    }
+
     /// Whether nothing says that the function is built for a machine other than Armv8.1-M with its loop instructions.
     pub fn allows_low_overhead_loops(&self, body: &Body) -> bool {
         let mut features = self.attribute(body, "target-features").unwrap_or_default().split(',');
-        (self.triple().is_empty() || self.triple().starts_with("thumbv8.1m")) && !features.any(|it| it == "-lob")
+        (self.triple().is_empty() || self.is_armv8_1_m()) && !features.any(|it| it == "-lob")
     }
 }
 
@@ -62,7 +72,8 @@ impl Intrinsics<'_> {
             Some(_) => "{t}".into(),
         };
         let holes: Vec<String> = (0..args.len()).map(|index| format!("{{t{index}}} {{{index}}}")).collect();
-        let text = format!("call {returns} @llvm.{name}.i{}({})", self.form.width(), holes.join(", "));
+        let stays_apart = if name.contains("start") && self.module.is_armv8_1_m() { " nomerge" } else { "" };
+        let text = format!("call {returns} @llvm.{name}.i{}({}){stays_apart}", self.form.width(), holes.join(", "));
         let op = spelled(&text, args.len(), ty.map(|_| Meaning::Unknown), Effect::Barrier);
         let result = ty.map(|ty| function.add_value(ty));
         function.blocks[block].insts.push(Inst {
@@ -97,16 +108,23 @@ impl LoopIntrinsics for Intrinsics<'_> {
         }
     }
 
-    fn step(&self, function: &mut Function, block: Block, counter: Option<Value>) -> Counting {
+    fn step(&self, function: &mut Function, body: &[Block], block: Block, counter: Option<Value>) -> Counting {
         let step = function.add_constant(self.counter(), Some(self.form.step()));
         let Some(counter) = counter else {
             let goes_on = self.call((function, block), "loop.decrement", &[step], Some(Type::BOOLEAN));
             return Counting { counter: None, goes_on };
         };
-        let counter = self.call((function, block), "loop.decrement.reg", &[counter, step], Some(self.counter()));
-        let is_left =
-            |left| self.module.compare(function, block, Predicate::Ne, self.form.width(), (left, Side::Constant(0)));
-        Counting { counter, goes_on: counter.map(is_left).map(|condition| condition.value) }
+        let left = self.call((function, block), "loop.decrement.reg", &[counter, step], Some(self.counter()));
+        let width = self.form.width();
+        let goes_on = left
+            .map(|left| self.module.compare(function, block, Predicate::Ne, width, (left, Side::Constant(0))).value);
+        // Tail predication must see through the counter.
+        let masks = body.iter().flat_map(|&it| &function.blocks[it].insts).any(|it| it.op.class.starts_with(LANE_MASK));
+        let freeze = || spelled("freeze {t} {0}", 1, Some(Meaning::Unknown), Effect::None);
+        let frozen = left
+            .filter(|_| self.module.is_armv8_1_m() && !masks)
+            .map(|left| function.append(block, freeze(), &[left], self.counter()));
+        Counting { counter: frozen.or(left), goes_on }
     }
 
     fn use_by(&self, function: &Function, inst: &Inst) -> Option<CounterUse> {
@@ -124,6 +142,7 @@ impl LoopIntrinsics for Intrinsics<'_> {
         match intrinsic.split('.').next()? {
             _ if intrinsic.starts_with("loop.decrement.") => Some(CounterUse::Steps),
             _ if intrinsic.contains(".loop.iterations.") => Some(CounterUse::Starts),
+            _ if inst.op.class.starts_with(LANE_MASK) => Some(CounterUse::Masks),
             family => LIBRARY.contains(&family).then_some(CounterUse::Clobbers),
         }
     }

@@ -39,7 +39,7 @@ pub(crate) fn convert_loops(
     }
     let outcomes = plan(function, &graph, &loops, intrinsics, form);
     let conversions: Vec<&Conversion> = outcomes.iter().flatten().collect();
-    preheaders.withdraw(function, |header| conversions.iter().any(|it| it.header == header));
+    preheaders.withdraw(function, |header| conversions.iter().any(|it| it.blocks[0] == header));
     if !conversions.is_empty() {
         count_in_hardware(function, &conversions, (target, intrinsics), form);
     }
@@ -90,6 +90,7 @@ impl Planner<'_> {
             _ if contents.is_hardware => return Err(Reason::InHardware.into()),
             _ if (holds_one || contents.shares_counter) && !form.nested => return Err(Reason::CounterTaken.into()),
             Some(at) if !form.force => return Err(Reason::CounterLostInCall.at(at)),
+            _ if contents.masks && !form.force => return Err(Reason::TailPredicated.into()),
             _ => {}
         }
         let (header, entry) = (the_loop.header, the_loop.preheader.ok_or(Reason::NoCountedExit)?);
@@ -106,7 +107,7 @@ impl Planner<'_> {
             match trips {
                 Ok(trips) => {
                     let guard = form.guard.then(|| self.guard(index, entry, &trips)).flatten();
-                    return Ok(Conversion { header, entry, exit, trips, guard });
+                    return Ok(Conversion { blocks: the_loop.blocks.clone(), entry, exit, trips, guard });
                 }
                 Err(reason) => refusal = refusal.or(Some(reason)),
             }

@@ -14,6 +14,7 @@ pub(super) struct Contents {
     pub shares_counter: bool,
     /// A call in it, and where that is in the source.
     pub call: Option<Option<Origin>>,
+    pub masks: bool,
     /// An instruction in it may never finish, or may be seen from outside.
     pub has_effects: bool,
     /// It holds a cycle with several entries.
@@ -49,6 +50,7 @@ impl Survey {
                     Some(CounterUse::Steps) => own.is_hardware = true,
                     Some(CounterUse::Starts) => own.shares_counter = true,
                     Some(CounterUse::Clobbers) => own.call = own.call.or(Some(inst.origin)),
+                    Some(CounterUse::Masks) => own.masks = true,
                     None => {}
                 }
             }
@@ -58,6 +60,7 @@ impl Survey {
             if let Some(outer) = inner.parent.map(|parent| &mut contents[parent]) {
                 outer.shares_counter |= inner.is_hardware || inner.shares_counter;
                 outer.call = outer.call.or(inner.call);
+                outer.masks |= inner.masks;
                 outer.has_effects |= inner.has_effects;
                 outer.is_tangled |= inner.is_tangled;
             }

@@ -1,0 +1,102 @@
+//! The low bits that an integer has on every run: what it is modulo a power of two.
+
+use super::{Atom, Premises, Sum};
+use crate::ir::{BinaryOp, Linear, Meaning, Scalar, Value};
+
+/// How many definitions one question may look at.
+const FUEL: u32 = 40;
+
+/// The lowest `known` bits are those of `bits`.
+#[derive(Clone, Copy)]
+pub(super) struct LowBits {
+    known: u32,
+    bits: i64,
+}
+
+impl LowBits {
+    pub fn of(premises: &Premises, sum: &Sum, width: u8) -> LowBits {
+        Search { premises, fuel: FUEL }.of_sum(&sum.clone().truncated(width)).at_most(width.into())
+    }
+
+    fn zeros(known: u32) -> LowBits {
+        LowBits { known: known.min(64), bits: 0 }
+    }
+
+    pub fn trailing_zeros(self) -> u32 {
+        self.bits.trailing_zeros().min(self.known)
+    }
+
+    /// The least and the most that have these bits, from `least` to `most`. Code that never runs may have none.
+    pub fn tighten(self, (least, most): (i128, i128)) -> (i128, i128) {
+        let (bits, period) = (i128::from(self.bits), 1 << self.known);
+        let tight = (least + (bits - least).rem_euclid(period), most - (most - bits).rem_euclid(period));
+        if tight.0 <= tight.1 { tight } else { (least, most) }
+    }
+
+    fn at_most(self, known: u32) -> LowBits {
+        LowBits { known: self.known.min(known), ..self }
+    }
+
+    fn either(self, other: LowBits) -> LowBits {
+        self.at_most(other.known).at_most((self.bits ^ other.bits).trailing_zeros())
+    }
+}
+
+struct Search<'a> {
+    premises: &'a Premises<'a>,
+    fuel: u32,
+}
+
+impl Search<'_> {
+    fn of_sum(&mut self, sum: &Sum) -> LowBits {
+        sum.terms().iter().fold(LowBits { known: 64, bits: sum.constant }, |total, (atom, scale)| {
+            let own = match atom {
+                Atom::Value(value) => self.of_value(*value).unwrap_or(LowBits::zeros(0)),
+                Atom::Extended { bits, inner, .. } => self.of_sum(inner).at_most((*bits).into()),
+                Atom::Global(_) => LowBits::zeros(0),
+            };
+            let bits = total.bits.wrapping_add(own.bits.wrapping_mul(*scale));
+            LowBits { bits, ..total.at_most(own.known + scale.trailing_zeros()) }
+        })
+    }
+
+    fn of_value(&mut self, value: Value) -> Option<LowBits> {
+        self.fuel = self.fuel.checked_sub(1)?;
+        let Premises { function, symbolic, .. } = *self.premises;
+        let Some(inst) = symbolic.definition(function, value) else { return self.of_parameter(value) };
+        let mut side = |linear: &Linear| self.of_sum(&symbolic.linear(linear, &inst.args)).trailing_zeros();
+        let op = match &inst.op.meanings[0] {
+            Meaning::Binary(BinaryOp::And, lhs, rhs) => return Some(LowBits::zeros(side(lhs).max(side(rhs)))),
+            Meaning::Scalar { op, from, to } if from == to => *op,
+            _ => return None,
+        };
+        let mut arg = |index: usize| self.of_sum(&symbolic.of(inst.args[index]));
+        match op {
+            Scalar::Multiply => Some(LowBits::zeros(arg(0).trailing_zeros() + arg(1).trailing_zeros())),
+            Scalar::ShiftLeft => Some(LowBits::zeros(arg(0).trailing_zeros())),
+            Scalar::Least { .. } | Scalar::Greatest { .. } => Some(arg(0).either(arg(1))),
+            Scalar::Select => Some(arg(1).either(arg(2))),
+            _ => None,
+        }
+    }
+
+    /// An edge that adds to the parameter itself keeps the bits below the lowest that it adds.
+    fn of_parameter(&mut self, param: Value) -> Option<LowBits> {
+        let (mut start, mut kept) = (None::<LowBits>, 64);
+        for (.., arg) in self.premises.incoming(param)? {
+            let sum = self.premises.symbolic.of(arg);
+            let (width, low) = match sum.as_atom() {
+                Some(Atom::Extended { bits, inner, .. }) => (*bits, &**inner),
+                _ => (64, &sum),
+            };
+            if low.terms().contains(&(Atom::Value(param), 1)) {
+                let step = self.of_sum(&low.clone().plus(&param.into(), -1));
+                kept = step.trailing_zeros().min(width.into()).min(kept);
+            } else {
+                let own = self.of_sum(&sum);
+                start = Some(start.map_or(own, |start| start.either(own)));
+            }
+        }
+        Some(start?.at_most(kept))
+    }
+}
