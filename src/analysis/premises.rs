@@ -5,7 +5,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::{Comparison, Dominators, FlowGraph, Sum, Symbolic};
+use super::{Atom, Comparison, Dominators, FlowGraph, Sum, Symbolic};
 use crate::ir::{BinaryOp, Block, Condition, Function, Meaning, Predicate, Scalar, Terminator, Test, Type, Value};
 
 /// Only the nearest are used, which keeps the analysis linear in the code.
@@ -78,12 +78,26 @@ impl<'a> Premises<'a> {
     }
 
     fn take_apart(&self, condition: Condition, depth: u32, settled: &mut Vec<Comparison>) {
-        settled.extend(self.symbolic.comparison(condition));
+        if let Some(comparison) = self.symbolic.comparison(condition) {
+            settled.extend(self.source_of_bits(&comparison));
+            settled.push(comparison);
+        }
         if let (Test::Zero { width: 1, zero }, 1..) = (condition.test, depth) {
             for value in self.parts(condition.value, !zero).into_iter().flatten() {
                 self.take_apart(Condition { value, ..condition }, depth - 1, settled);
             }
         }
+    }
+
+    /// A number is not zero if what a mask, a shift or a division leaves of it is not.
+    fn source_of_bits(&self, Comparison { predicate, lhs, rhs, .. }: &Comparison) -> Option<Comparison> {
+        let (Predicate::Ne, Some(&Atom::Value(value)), Some(0)) = (predicate, lhs.as_atom(), rhs.as_constant()) else {
+            return None;
+        };
+        let inst = self.symbolic.definition(self.function, value)?;
+        let Meaning::Binary(_, source, _) = &inst.op.meanings[0] else { return None };
+        let lhs = self.symbolic.linear(source, &inst.args);
+        Some(Comparison { predicate: Predicate::Ne, width: source.width, lhs, rhs: Sum::default() })
     }
 
     /// Two Booleans that are both `truth` if this one is.
