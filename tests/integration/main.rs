@@ -12,4 +12,5 @@ mod options;
 mod random;
 mod round_trip;
 mod self_check;
+mod timetables;
 mod traps;
