@@ -129,6 +129,7 @@ pub(crate) enum Reason {
     Branches,
     NeedsCount,
     Unscheduled,
+    DontPipeline,
     AsScheduled,
     Flawed(Flaw),
     /// One of our own checks failed.
@@ -323,6 +324,7 @@ impl Reason {
             ),
             Unscheduled => ("unscheduled", "no comment gives it a schedule", "none needed"),
             AsScheduled => ("as-scheduled", "it already has the order of its schedule", "none needed"),
+            DontPipeline => ("dont-pipeline", "it is marked not to be pipelined", "none needed"),
             Flawed(_) => ("bad-schedule", "its schedule is wrong", "mend the comments"),
             Bug(what) => (
                 INTERNAL_ERROR,

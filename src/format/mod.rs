@@ -5,3 +5,5 @@ mod integer;
 pub(crate) mod llvm;
 pub(crate) mod spirv;
 mod timetable;
+
+pub(crate) use timetable::states_schedule;

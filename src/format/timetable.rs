@@ -62,6 +62,11 @@ fn find_interval(text: &[u8]) -> Option<(Range<usize>, i64)> {
     })
 }
 
+/// Whether a comment is one of these.
+pub(crate) fn states_schedule(comment: &[u8]) -> bool {
+    find_placing(comment).is_some() || find_interval(comment).is_some()
+}
+
 fn error(input: &[u8], at: usize, message: &str) -> Error {
     let column = input[..at].iter().rev().take_while(|&&byte| byte != b'\n').count() + 1;
     Error::new(message).at_line(1 + input[..at].iter().filter(|&&byte| byte == b'\n').count()).at_column(column)

@@ -21,6 +21,8 @@ pub(super) fn prune(function: &mut Function, blocks: &[Block]) {
 
 fn needed(function: &Function, blocks: &[Block]) -> SecondaryMap<Value, bool> {
     let mut needed = SecondaryMap::<Value, bool>::with_capacity(function.values.len());
+    let others = function.blocks.iter().filter(|(block, _)| !blocks.contains(block));
+    others.flat_map(|(_, data)| data.uses()).for_each(|value| needed[value] = true);
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for data in blocks.iter().rev().map(|&block| &function.blocks[block]) {

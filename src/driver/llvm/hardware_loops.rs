@@ -11,7 +11,7 @@ use crate::report::RewriteReport;
 
 pub(super) fn run(subject: &mut Subject) {
     let (module, options) = (subject.module, subject.options);
-    if !options.runs(Pass::HardwareLoops) || options.annotate_schedule || options.expand_schedule {
+    if !options.runs(Pass::HardwareLoops) {
         return;
     }
     let Some(form) = form(subject) else {

@@ -1,6 +1,7 @@
 //! The job for a module of LLVM IR.
 
 mod hardware_loops;
+mod schedules;
 mod subject;
 mod unroll;
 
@@ -79,6 +80,7 @@ impl<'a> Job<'a> {
         };
 
         unroll::run(&mut subject);
+        schedules::run(&mut subject)?;
         hardware_loops::run(&mut subject);
 
         let Subject { function, changed, manner, budget, loops: mut reports, .. } = subject;

@@ -25,6 +25,7 @@ mod module;
 mod naming;
 mod provenance;
 mod records;
+mod schedule_comments;
 mod scopes;
 mod statement;
 mod target;

@@ -7,8 +7,8 @@ use std::sync::Arc;
 
 use super::reader::{Read, Reader, breaks};
 use crate::analysis::{
-    Addresses, Aliasing, Body, Dependence, DependenceGraph, Dominators, FlowGraph, Induction, Kind, Loop, Symbolic,
-    TripCount,
+    Addresses, Aliasing, Body, Dependence, DependenceGraph, Dominators, FlowGraph, Induction, Kind, Symbolic,
+    TripCount, find_loops,
 };
 use crate::ir::{Block, Effect, Function, Inst, Operand, Operation};
 use crate::machine::{Cpu, Cycle, Target, Timing};
@@ -41,19 +41,18 @@ struct Job<'a> {
 
 /// Without a timetable, there must be a CPU to find one for.
 pub(crate) fn plan_under_own_test(
-    (function, the_loop): (&Function, &Loop),
+    (function, header): (&Function, Block),
     (target, cpu): (&dyn Target, Option<&Cpu>),
     options: &Options,
     timetable: Option<&Timetable>,
 ) -> Pipelined {
     let declined = |reason| Pipelined { assessment: None, outcome: Err(reason) };
-    let [header] = the_loop.blocks[..] else {
-        return declined(if the_loop.innermost { Reason::Branches } else { Reason::OuterLoop });
-    };
     if function.blocks[header].insts.len() > MAX_BODY {
         return declined(Reason::TooLarge { limit: MAX_BODY });
     }
     let graph = FlowGraph::of(function);
+    let loops = find_loops(&graph);
+    let Some(the_loop) = loops.iter().find(|it| it.blocks == [header]) else { return declined(Reason::Branches) };
     let symbolic = Symbolic::new(function, &graph);
     let induction = Induction::new(function, &symbolic, the_loop);
     let count = TripCount::new(function, &induction, &Dominators::new(&graph));

@@ -1,0 +1,94 @@
+//! The step that pipelines loops, writes their schedules down, or expands the schedules that comments give.
+
+use super::Subject;
+use crate::analysis::{FlowGraph, Loop, find_loops};
+use crate::driver::outcome::{assessed, described};
+use crate::error::Error;
+use crate::format::llvm::Manner;
+use crate::format::states_schedule;
+use crate::ir::Block;
+use crate::machine::Cpu;
+use crate::options::Pass;
+use crate::pass::{Pipelined, plan_under_own_test};
+use crate::remark::{Construct, Reason};
+use crate::report::{LoopReport, RewriteReport};
+use crate::schedule::Timetable;
+
+const CROWDED: Construct =
+    Construct { name: "a loop with several statements on a line", remedy: "print the module with `opt -S`" };
+
+pub(super) fn run(subject: &mut Subject) -> Result<(), Error> {
+    let options = subject.options;
+    let is_named = options.annotate_schedule || options.runs(Pass::Pipeline) && options.passes.is_some();
+    if is_named && subject.cpu.is_none() {
+        let message =
+            format!("no `target-cpu` names a CPU model to schedule `{}` for; {}", subject.body.name, Cpu::choices());
+        return Err(Error::new(message));
+    }
+    // A back end schedules again, so unasked this runs only for a model that is made for IR.
+    if is_named
+        || options.expand_schedule
+        || options.runs(Pass::Pipeline) && subject.cpu.is_some_and(|it| it.runs("llvm"))
+    {
+        for the_loop in find_loops(&FlowGraph::of(&subject.function)) {
+            pipeline(subject, &the_loop)?;
+        }
+    }
+    Ok(())
+}
+
+/// The loop's timetable, if it is to be read, or why the loop is left alone.
+fn admit(subject: &Subject, the_loop: &Loop) -> Result<Result<Option<Timetable>, Reason>, Error> {
+    let Subject { module, body, options, .. } = *subject;
+    let header = the_loop.header;
+    let hints = subject.function.blocks[header].marks.hints.as_deref().copied().unwrap_or_default();
+    Ok(match () {
+        () if !the_loop.innermost => Err(Reason::OuterLoop),
+        () if the_loop.blocks.len() > 1 => Err(Reason::Branches),
+        () if hints.dont_pipeline => Err(Reason::DontPipeline),
+        () if hints.dont_copy => Err(Reason::NoCopies),
+        () if options.expand_schedule => module.timetable(body, header)?.map(Some).ok_or(Reason::Unscheduled),
+        () if options.annotate_schedule && !module.has_room_for_comments(body, header) => {
+            Err(Reason::Unsupported(CROWDED))
+        }
+        () => Ok(None),
+    })
+}
+
+fn pipeline(subject: &mut Subject, the_loop: &Loop) -> Result<(), Error> {
+    let Subject { module, body, options, cpu, .. } = *subject;
+    let header = the_loop.header;
+    let Pipelined { assessment, outcome } = match admit(subject, the_loop)? {
+        Ok(timetable) => plan_under_own_test((&subject.function, header), (module, cpu), options, timetable.as_ref()),
+        Err(reason) => Pipelined { assessment: None, outcome: Err(reason) },
+    };
+    let Some(report) = subject.report(header) else { return Ok(()) };
+    let LoopReport { cycles_before, bound, .. } = assessed(assessment);
+    let unrolled = report.rewrite.as_ref().map_or(1, |rewrite| rewrite.unroll);
+    if report.rewrite.is_none() {
+        (report.cycles_before, report.bound) = (cycles_before, bound);
+    }
+    match outcome {
+        Err(Reason::Flawed(flaw)) => return Err(flaw.error(&|at| module.line(at), report.line)),
+        Err(reason) if report.rewrite.is_none() || matches!(reason, Reason::Bug(_)) => {
+            subject.decline(header, &reason.into())
+        }
+        Err(_) => {}
+        Ok((summary, expanded)) => {
+            report.cycles_after = Some(summary.cycles / unrolled as f64);
+            (report.rewrite, report.remark) =
+                (Some(RewriteReport { unroll: unrolled, ..described(&summary, 0, options) }), None);
+            summary.timetable.iter().for_each(|timetable| module.annotate(subject.editor, body, header, timetable));
+            if let Some((function, kernel)) = expanded {
+                (subject.function, subject.changed) = (function, true);
+                subject.manner = Manner { interleaves: true, is_stale: Some(states_schedule), ..subject.manner };
+                [header, kernel].into_iter().for_each(|block| mark_as_done(subject, block));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn mark_as_done(subject: &mut Subject, header: Block) {
+    subject.function.blocks[header].marks.hints.iter_mut().for_each(|hints| hints.dont_pipeline = true);
+}
