@@ -138,8 +138,9 @@ impl OwnTest<'_> {
             guards.push(Comparison { predicate: Predicate::Uge, width, lhs: span.clone(), rhs });
             if growth > 0 {
                 rounds = builder.quotient(function, &span, width, count.stride);
-                let rhs = Sum::constant(most_rounds(growth, word) as i64);
-                guards.push(Comparison { predicate: Predicate::Ule, width: word, lhs: rounds.clone(), rhs });
+                let most = Some(most_rounds(growth, word)).filter(|&most| most < mask(width) / count.stride);
+                let limit = |rhs| Comparison { predicate: Predicate::Ule, width: word, lhs: rounds.clone(), rhs };
+                guards.extend(most.map(|most| limit(Sum::constant(most as i64))));
             }
         }
         guards.extend(self.tests.iter().map(|test| test.passes(&rounds, word)));
@@ -161,7 +162,9 @@ impl OwnTest<'_> {
             }
             let (holds, next) = (builder.condition(&mut function, &guard), function.add_block());
             let edges = [Edge::bare(next), Edge { to: header, args: entering.clone() }];
-            function.blocks[std::mem::replace(&mut builder.block, next)].terminator = Terminator::Branch(holds, edges);
+            let label = function.blocks[header].marks.label;
+            let data = &mut function.blocks[std::mem::replace(&mut builder.block, next)];
+            (data.terminator, data.marks.label) = (Terminator::Branch(holds, edges), label);
         }
         let carried = models.into_iter().map(|index| entering[index]).collect();
         let start = Start { block: builder.block, pointers: Vec::new(), carried, counter: None };

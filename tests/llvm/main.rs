@@ -5,4 +5,5 @@ mod hardware_loops;
 mod hardware_loops_counter;
 mod hardware_loops_shapes;
 mod harness;
+mod schedules;
 mod tools;

@@ -76,3 +76,42 @@ impl<'a> Run<'a> {
         operations
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::Edge;
+    use crate::rewrite::fast_path::Leaving;
+
+    const DELAYED: &str = r#"
+        block0(v0: i64, v1: i64):
+            v2: i64 = "load"(v0)
+            jump block1(v2, v1)
+        block1(v3: i64, v4: i64):
+            v5: i64 = "load"(v0)
+            v6: i64 = "add"(v4, v1)
+            jump block1(v5, v3)
+    "#;
+
+    fn against_delayed(text: &str) -> Option<String> {
+        let [one, other] = [DELAYED, text].map(|text| text.parse::<Function>().unwrap());
+        let expansion = |function: &Function| {
+            let (block, entering) = (function.entry(), function.blocks[function.entry()].terminator.edges().first());
+            let (streams, carried, outputs, round, stubs) = Default::default();
+            let leaving = Leaving { block, streams, carried, outputs, round, stubs };
+            Expansion { prolog: vec![block], entering: entering.map(Edge::clone), leaving }
+        };
+        difference([(&one, &expansion(&one)), (&other, &expansion(&other))])
+    }
+
+    #[test]
+    fn kernels_differ_by_what_they_compute_and_not_by_their_parameters() {
+        let swapped =
+            DELAYED.replace("(v2, v1)", "(v1, v2)").replace("v3: i64, v4", "v4: i64, v3").replace("v5, v3", "v3, v5");
+        assert_eq!(against_delayed(&swapped), None);
+        for (from, to, pass) in [("\"add\"", "\"sub\"", 1), ("(v2, v1)", "(v1, v1)", 2), ("(v5, v3)", "(v6, v3)", 3)] {
+            let expected = format!("instruction 2 of the kernel is not the same in pass {pass}");
+            assert_eq!(against_delayed(&DELAYED.replace(from, to)), Some(expected));
+        }
+    }
+}

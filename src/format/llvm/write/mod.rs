@@ -126,7 +126,10 @@ impl Writer<'_> {
         }
         for &block in &self.names.order {
             text.extend_from_slice(&texts[block]);
-            self.names.anchors[block].into_iter().for_each(|anchor| gains[anchor] += texts[block].len() as i64);
+            let data = &self.function.blocks[block];
+            let source = data.marks.label.or(data.insts.iter().find_map(|inst| inst.origin));
+            let source = source.map(|at| module.statements[at].block).or(self.names.anchors[block]);
+            source.into_iter().for_each(|source| gains[source] += texts[block].len() as i64);
         }
         let rest = &module.text()[end..module.tokens.span(body.tokens.end - 1).end];
         text.extend_from_slice(if rest.contains(&b'\n') { &[] } else { self.line_end });

@@ -1,0 +1,95 @@
+//! Both expanders are given random legal schedules, and what they make is compiled and run.
+//!
+//! `LOOPWRIGHT_CASES` sets the number of loops and `LOOPWRIGHT_SEED` the seed of the first.
+
+use std::env;
+use std::sync::LazyLock;
+
+use loopwright::{Cpu, Expander, Options};
+
+use super::expanding;
+use super::random_loop::{Case, generate};
+use crate::harness::Rewritten;
+use crate::tools;
+
+const BATCH: u64 = 500;
+
+static CALLER: LazyLock<String> = LazyLock::new(|| tools::compile("clang-22", include_str!("caller.c"), &["-O1"]));
+
+fn setting(name: &str, default: u64) -> u64 {
+    env::var(name).map_or(default, |text| text.parse().unwrap())
+}
+
+fn batches(default_cases: u64) -> impl Iterator<Item = Vec<(u64, Case)>> {
+    let first = setting("LOOPWRIGHT_SEED", 1);
+    let end = first + setting("LOOPWRIGHT_CASES", default_cases);
+    (first..end)
+        .step_by(BATCH as usize)
+        .map(move |start| (start..end.min(start + BATCH)).map(|it| (it, generate(it))).collect())
+}
+
+/// A line for each function. Its accesses go through the caller, which keeps account of them.
+fn outcomes(functions: &str, cases: &[(u64, Case)]) -> Vec<String> {
+    let observed = |line: &str| {
+        let line =
+            line.replace("load i32, ", "call i32 @observed_load(").replace("store ", "call void @observed_store(");
+        line.replace(", align 4", ")") + "\n"
+    };
+    let rows = cases
+        .iter()
+        .map(|(seed, case)| format!("{{ptr, i64}} {{ptr @loop_{seed}, i64 {}}}, ", u8::from(case.overlaps)));
+    let rows: String = rows.collect();
+    let table =
+        format!("@subjects = constant [{} x {{ptr, i64}}] [{rows}{{ptr, i64}} zeroinitializer]\n", cases.len() + 1);
+    let declarations = "declare i32 @observed_load(ptr)\ndeclare void @observed_store(i32, ptr)\n";
+    let module = functions.lines().map(observed).collect::<String>() + &table + declarations;
+    let folder = tempfile::tempdir().unwrap();
+    let caller = folder.path().join("caller.ll");
+    std::fs::write(&caller, &*CALLER).unwrap();
+    let extra = format!("--extra-module={}", caller.display());
+    let printed = tools::on_file("timeout", &["300", "lli-22", "-O0", &extra], module).unwrap();
+    printed.lines().map(str::to_owned).collect()
+}
+
+fn check(cases: &[(u64, Case)], runs: &[Options], inspect: impl Fn(&Case, &Options, &serde_json::Value)) {
+    let module: String = cases.iter().map(|(_, case)| &*case.text).collect();
+    let expected = outcomes(&module, cases);
+    assert_eq!(expected.len(), cases.len());
+    for options in runs {
+        let rewritten = Rewritten::valid(&module, options);
+        let found = outcomes(&rewritten.text, cases);
+        for (at, (seed, case)) in cases.iter().enumerate() {
+            let alone = || Rewritten::unchecked(&case.text, options).text;
+            assert_eq!(found[at], expected[at], "seed {seed}, {:?}\n{}{}", options.expander, case.text, alone());
+            inspect(case, options, &rewritten.loops[at]);
+        }
+    }
+}
+
+#[test]
+fn random_schedules_give_the_same_results() {
+    for cases in batches(300) {
+        check(&cases, &[Expander::Direct, Expander::Both].map(expanding), |case, options, report| {
+            let is_refused = options.expander == Some(Expander::Direct) && !case.is_counted;
+            match report["remark"]["reason"].as_str() {
+                None => assert_eq!(report["rewrite"]["stages"], case.stages, "{}", case.text),
+                Some("as-scheduled") => assert_eq!(case.stages, 1),
+                reason => assert!(is_refused && reason == Some("not-counted"), "{report}\n{}", case.text),
+            }
+        });
+    }
+}
+
+#[test]
+fn our_own_schedules_give_the_same_results() {
+    let mut options = Options::default();
+    (options.cpu, options.expander) = (Cpu::named("vliw").ok(), Some(Expander::Both));
+    for cases in batches(100) {
+        check(&cases, &[options.clone()], |case, _, report| {
+            let is_faster =
+                report["cycles_after"].as_f64().is_some_and(|after| Some(after) < report["cycles_before"].as_f64());
+            let reason = report["remark"]["reason"].as_str().unwrap_or_default();
+            assert!(is_faster || ["at-bound", "no-gain"].contains(&reason), "{report}\n{}", case.text);
+        });
+    }
+}
