@@ -3,7 +3,6 @@
 //! `LOOPWRIGHT_CASES` sets the number of loops and `LOOPWRIGHT_SEED` the seed of the first.
 
 use std::env;
-use std::sync::LazyLock;
 
 use loopwright::{Cpu, Expander, Options};
 
@@ -13,8 +12,6 @@ use crate::harness::Rewritten;
 use crate::tools;
 
 const BATCH: u64 = 500;
-
-static CALLER: LazyLock<String> = LazyLock::new(|| tools::compile("clang-22", include_str!("caller.c"), &["-O1"]));
 
 fn setting(name: &str, default: u64) -> u64 {
     env::var(name).map_or(default, |text| text.parse().unwrap())
@@ -43,11 +40,10 @@ fn outcomes(functions: &str, cases: &[(u64, Case)]) -> Vec<String> {
         format!("@subjects = constant [{} x {{ptr, i64}}] [{rows}{{ptr, i64}} zeroinitializer]\n", cases.len() + 1);
     let declarations = "declare i32 @observed_load(ptr)\ndeclare void @observed_store(i32, ptr)\n";
     let module = functions.lines().map(observed).collect::<String>() + &table + declarations;
-    let folder = tempfile::tempdir().unwrap();
-    let caller = folder.path().join("caller.ll");
-    std::fs::write(&caller, &*CALLER).unwrap();
-    let extra = format!("--extra-module={}", caller.display());
-    let printed = tools::on_file("timeout", &["300", "lli-22", "-O0", &extra], module).unwrap();
+    let script = r#"llc-22 -O0 -relocation-model=pic -filetype=obj "$0" -o loops.o &&
+        clang-22 -O1 "$CALLER" loops.o -o program && timeout 60 ./program"#;
+    let caller = concat!("CALLER=", env!("CARGO_MANIFEST_DIR"), "/tests/llvm/schedules/caller.c");
+    let printed = tools::on_file("env", &[caller, "sh", "-c", script], module).unwrap();
     printed.lines().map(str::to_owned).collect()
 }
 
