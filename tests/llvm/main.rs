@@ -1,6 +1,7 @@
 //! Tests on LLVM IR from outside. They need clang 14 and 22 and LLVM 22's tools, which `scripts/install-tools` installs,
 //! and fail without them.
 
+mod graphs;
 mod hardware_loops;
 mod hardware_loops_counter;
 mod hardware_loops_shapes;
