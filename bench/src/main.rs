@@ -12,6 +12,7 @@ mod expand_mlx;
 mod findings;
 mod hardware_loops;
 mod integrity;
+mod llvm_speed;
 mod loop_intrinsics;
 mod optimize;
 mod process;
@@ -74,6 +75,9 @@ fn measure(settings: &Settings) -> Result<Findings> {
     }
     if settings.runs(Part::LoopIntrinsics) {
         loop_intrinsics::measure(settings, &mut findings)?;
+    }
+    if settings.runs(Part::LlvmSpeed) {
+        llvm_speed::measure(settings, &mut findings)?;
     }
     if settings.runs(Part::Spirv) && (settings.folder.is_none() || !settings.parts.is_empty()) {
         spirv::measure(settings, &mut findings)?;

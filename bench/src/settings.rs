@@ -70,6 +70,8 @@ pub enum Part {
     HardwareLoops,
     /// Hardware loops in LLVM IR, beside those that opt makes (Cortex-M55 and M85)
     LoopIntrinsics,
+    /// Time to read, transform and write CMSIS-DSP as one module of LLVM IR, beside `opt -S`
+    LlvmSpeed,
     /// Model cycles with and without splitting multiply-accumulates (32-bit Cortex-A and Swift)
     ExpandMlx,
     /// SPIR-V unrolling beside spirv-opt
@@ -92,6 +94,9 @@ impl Settings {
             }
             Part::LoopIntrinsics if self.folder.is_some() || !self.cpu.is_armv8_1_m() => {
                 Some("`loop-intrinsics` needs CMSIS-DSP and an Armv8.1-M core, such as --cpu cortex-m55")
+            }
+            Part::LlvmSpeed if self.folder.is_some() => {
+                Some("`llvm-speed` needs CMSIS-DSP, so it cannot run with --folder")
             }
             Part::ExpandMlx if self.cpu.profile != Profile::A32 => {
                 Some("`expand-mlx` needs a 32-bit core with NEON, such as --cpu cortex-a9")

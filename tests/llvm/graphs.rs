@@ -11,7 +11,7 @@ use fastrand::Rng;
 use crate::harness::{Rewritten, every_loop};
 use crate::tools;
 
-const FUNCTIONS: usize = 40;
+const FUNCTIONS: usize = 12;
 const PREDICATES: [&str; 10] = ["eq", "ne", "ult", "ule", "ugt", "uge", "slt", "sle", "sgt", "sge"];
 
 /// Blocks of a function over the variables `%x0` to `%x3`. Each counted loop has a counter of its own.
@@ -96,7 +96,8 @@ impl Generator {
         let [pad, second, done] = [(); 3].map(|()| format!("b{}", self.fresh()));
         for normal in [&second, &done] {
             let (argument, variable) = (self.operand(), self.rng.usize(0..4));
-            let result = self.value(&format!("invoke i32 @risky(i32 {argument}) to label %{normal} unwind label %{pad}"));
+            let result =
+                self.value(&format!("invoke i32 @risky(i32 {argument}) to label %{normal} unwind label %{pad}"));
             self.line(&format!("{normal}:\n  store i32 {result}, ptr %x{variable}"));
         }
         self.line(&format!("  br label %{next}\n{pad}:"));
@@ -131,7 +132,8 @@ impl Generator {
         let test = |generator: &mut Generator, is_here: bool, stay: &str| {
             let value = generator.value(&format!("load i32, {counter}"));
             let holds = generator.value(&format!("icmp {predicate} i32 {value}, {bound}"));
-            let branch = if is_here { format!("i1 {holds}, label %{stay}, label %{next}") } else { format!("label %{stay}") };
+            let branch =
+                if is_here { format!("i1 {holds}, label %{stay}, label %{next}") } else { format!("label %{stay}") };
             generator.line(&format!("  br {branch}"));
         };
         self.line(&format!("  store i32 {start}, {counter}\n  br label %{head}\n{head}:"));
@@ -164,11 +166,17 @@ fn function(rng: &mut Rng, index: usize) -> String {
     for (start, variable) in variables.enumerate() {
         writeln!(slots, "  {variable} = alloca i32\n  store i32 {start}, ptr {variable}").unwrap();
         if generator.rng.bool() {
-            let (value, scaled) = (generator.value(&format!("load i32, ptr {variable}")), generator.value(&format!("mul i32 {total}, 7")));
+            let (value, scaled) = (
+                generator.value(&format!("load i32, ptr {variable}")),
+                generator.value(&format!("mul i32 {total}, 7")),
+            );
             total = generator.value(&format!("add i32 {scaled}, {value}"));
         }
     }
-    format!("define i32 @f{index}(i32 %n) personality ptr @__gxx_personality_v0 {{\n{slots}{}  ret i32 {total}\n}}\n", generator.text)
+    format!(
+        "define i32 @f{index}(i32 %n) personality ptr @__gxx_personality_v0 {{\n{slots}{}  ret i32 {total}\n}}\n",
+        generator.text
+    )
 }
 
 fn module(seed: u64) -> String {

@@ -116,6 +116,7 @@ impl<'a> Reader<'_, 'a> {
             "ret" if cursor.is("void") && cursor.at + 1 == cursor.end => _ = cursor.skip(),
             "ret" | "resume" => _ = self.typed(cursor)?,
             "br" if cursor.is("label") => self.label(cursor)?,
+            "br" if !cursor.is("i1") => return Err(cursor.expected("`label` or `i1`")),
             "br" => {
                 self.typed(cursor)?;
                 (0..2).try_for_each(|_| cursor.expect(",").and_then(|_| self.label(cursor)))?;

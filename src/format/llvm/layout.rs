@@ -32,6 +32,8 @@ struct Pointer {
 pub(super) struct Layout {
     pointers: BTreeMap<u32, Pointer>,
     non_integral: Vec<u32>,
+    /// Without a statement, whoever compiles the module chooses the alignments, so only types with no padding have sizes.
+    is_stated: bool,
     /// In bits, by the letter and the size of their specification.
     alignments: BTreeMap<(char, u64), u64>,
     extents: RefCell<FxHashMap<TypeId, Option<Extent>>>,
@@ -42,6 +44,7 @@ impl Default for Layout {
         Layout {
             pointers: [(0, Pointer { size: 64, alignment: 64, is_plain: true })].into(),
             non_integral: Vec::new(),
+            is_stated: true,
             alignments: [(1, 8), (8, 8), (16, 16), (32, 32), (64, 32)].map(|(size, to)| (('i', size), to)).into(),
             extents: RefCell::default(),
         }
@@ -49,6 +52,21 @@ impl Default for Layout {
 }
 
 impl Layout {
+    /// What can be relied on in a module that states only this triple, which may be empty.
+    pub fn of_triple(triple: &str) -> Layout {
+        let architecture = triple.split('-').next().unwrap_or_default();
+        let size = match architecture {
+            _ if triple.ends_with("32") && architecture.contains("64") => None,
+            "" | "x86_64" | "aarch64" | "arm64" | "riscv64" | "wasm64" | "powerpc64" | "powerpc64le" => Some(64),
+            "arm" | "i386" | "i686" | "riscv32" | "wasm32" | "hexagon" | "xtensa" | "powerpc" => Some(32),
+            _ => (architecture.starts_with("thumb") || architecture.starts_with("armv")).then_some(32),
+        };
+        let pointer = Pointer { size: size.unwrap_or(64), alignment: size.unwrap_or(64), is_plain: size.is_some() };
+        let mut layout = Layout { pointers: [(0, pointer)].into(), is_stated: false, ..Layout::default() };
+        layout.alignments.extend([(('i', 64), 64), (('i', 128), 128)]);
+        layout
+    }
+
     /// `None` if a specification that bears on sizes is malformed.
     pub fn parse(text: &str) -> Option<Layout> {
         let mut layout = Layout::default();
@@ -76,8 +94,13 @@ impl Layout {
         Some(layout)
     }
 
+    pub fn is_stated(&self) -> bool {
+        self.is_stated
+    }
+
     fn pointer(&self, space: u32) -> Pointer {
-        *self.pointers.get(&space).unwrap_or(&self.pointers[&0])
+        let pointer = *self.pointers.get(&space).unwrap_or(&self.pointers[&0]);
+        Pointer { is_plain: pointer.is_plain && (self.is_stated || space == 0), ..pointer }
     }
 
     pub fn word(&self) -> u8 {
@@ -116,6 +139,7 @@ impl Layout {
                 let integers = |least| self.alignments.range(('i', least)..=('i', u64::MAX));
                 (u64::from(bits).div_ceil(8), integers(bits.into()).next().or(integers(0).next_back())?.1 / 8)
             }
+            Shape::Pointer { space, .. } if !self.is_stated && !self.pointer(space).is_plain => return None,
             Shape::Pointer { space, .. } => (self.pointer(space).size.div_ceil(8), self.pointer(space).alignment / 8),
             Shape::Word(_) => self.bits(types, id).and_then(|bits| Some((bits / 8, natural('f', bits)?)))?,
             Shape::Vector { of, length, scalable: false } => {
@@ -131,23 +155,29 @@ impl Layout {
                 for &field in fields {
                     let field = self.nested(types, field, depth + 1)?;
                     let alignment = if packed { 1 } else { field.alignment };
-                    let offset = size.checked_next_multiple_of(alignment)?;
+                    let offset = self.padded(size, alignment)?;
                     offsets.push(offset);
                     (size, strictest) = (offset.checked_add(field.stride)?, strictest.max(alignment));
                 }
                 let least = stated('a', 0).filter(|_| !packed).unwrap_or(0);
-                (size.checked_next_multiple_of(strictest)?, strictest.max(least))
+                (self.padded(size, strictest)?, strictest.max(least))
             }
             _ => return None,
         };
-        Some(Extent { stored, stride: stored.checked_next_multiple_of(alignment)?, offsets: offsets.into(), alignment })
+        Some(Extent { stored, stride: self.padded(stored, alignment)?, offsets: offsets.into(), alignment })
+    }
+
+    fn padded(&self, size: u64, alignment: u64) -> Option<u64> {
+        size.checked_next_multiple_of(alignment).filter(|&padded| self.is_stated || padded == size)
     }
 
     /// Of a type that can be an element of a vector.
     fn bits(&self, types: &Types, id: TypeId) -> Option<u64> {
         match *types.shape(id) {
             Shape::Integer(bits) => Some(bits.into()),
-            Shape::Pointer { space, .. } => Some(self.pointer(space).size),
+            Shape::Pointer { space, .. } => {
+                Some(self.pointer(space)).filter(|it| self.is_stated || it.is_plain).map(|it| it.size)
+            }
             Shape::Word("half" | "bfloat") => Some(16),
             Shape::Word("float") => Some(32),
             Shape::Word("double") => Some(64),

@@ -29,6 +29,8 @@ mod schedule_comments;
 mod scopes;
 mod statement;
 mod target;
+#[cfg(test)]
+mod tests;
 mod types;
 mod write;
 

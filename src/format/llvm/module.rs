@@ -68,7 +68,7 @@ impl<'a> Module<'a> {
             bodies: Vec::new(),
             tokens: Tokens::new(input)?,
             types: Types::default(),
-            layout: Layout::default(),
+            layout: Layout::of_triple(""),
             statements: PrimaryMap::new(),
             globals: FxHashMap::default(),
             groups: FxHashMap::default(),
@@ -79,6 +79,9 @@ impl<'a> Module<'a> {
         let mut at = 0;
         while at < module.tokens.end() {
             at = if module.tokens.is(at, "define") { module.read_definition(at)? } else { module.read_entity(at)? };
+        }
+        if !module.layout.is_stated() {
+            module.layout = Layout::of_triple(module.triple);
         }
         module.check_references()?;
         module.find_hindrances();
@@ -130,6 +133,9 @@ impl<'a> Module<'a> {
                     () => return Err(cursor.expected("`global`, `constant`, `alias` or `ifunc`")),
                 };
                 self.types.read(cursor)?;
+                if matches!(global, Global::Variable(_)) && !has(["external", "extern_weak"]) {
+                    cursor.value()?;
+                }
                 self.declare(start, global)?;
             }
             (Kind::Metadata, _) => {
@@ -160,10 +166,10 @@ impl<'a> Module<'a> {
                 let is_layout = !cursor.take("triple") && cursor.expect("datalayout").map(|_| true)?;
                 let string = cursor.expect("=").and_then(|_| cursor.expect_kind(Kind::String, "a string"))?;
                 let text = tokens.word(string).trim_matches('"');
-                if is_layout {
-                    self.layout = Layout::parse(text).ok_or_else(|| tokens.fault(string, "a malformed data layout"))?;
-                } else {
+                if !is_layout {
                     self.triple = text;
+                } else if !text.is_empty() {
+                    self.layout = Layout::parse(text).ok_or_else(|| tokens.fault(string, "a malformed data layout"))?;
                 }
             }
             (_, word @ ("source_filename" | "module")) => {

@@ -65,7 +65,7 @@ impl<'m> Records<'m> {
             self.body.label(self.module.statements[at].block)
         });
         self.last = Some(at);
-        self.skipped(from.index()..at.index())
+        self.skipped(from.index() + 1..at.index())
     }
 
     /// The records that directly follow the statement that was last written, or the phis of its block.

@@ -1,0 +1,108 @@
+//! Loop metadata, options, and what forbids a rewrite.
+
+use loopwright::{Options, Pass};
+
+use crate::harness::{Rewritten, every_loop};
+
+/// A function `f` whose loop runs `body` until `%i` reaches `bound`, and has these properties.
+pub fn counted(bound: &str, body: &str, properties: &[&str]) -> String {
+    let list: String = (0..properties.len()).map(|index| format!(", !{}", index + 1)).collect();
+    let nodes = (1..).zip(properties).map(|(number, property)| format!("!{number} = !{{!\"llvm.loop.{property}}}\n"));
+    format!(
+        "declare void @g()
+define void @f(ptr %p, i32 %n) {{
+entry:
+  br label %loop
+
+loop:
+  %i = phi i32 [ 0, %entry ], [ %next, %loop ]
+  store volatile i32 %i, ptr %p
+  {body}
+  %next = add nuw i32 %i, 1
+  %more = icmp ult i32 %next, {bound}
+  br i1 %more, label %loop, label %done, !llvm.loop !0
+
+done:
+  ret void
+}}
+!0 = distinct !{{!0{list}}}
+{}",
+        String::from_iter(nodes)
+    )
+}
+
+fn outcome(module: &str, options: &Options) -> String {
+    let rewritten = Rewritten::valid(module, options);
+    let outcome = rewritten.outcomes("f").remove(0);
+    assert_eq!(rewritten.text == module, !outcome.contains(' '), "{outcome}");
+    outcome
+}
+
+#[test]
+fn metadata_are_the_loop_controls() {
+    let mut as_marked = every_loop(None);
+    as_marked.unroll_all = false;
+    let (full, four) = ("unroll.full\"", "unroll.count\", i32 4");
+    for (bound, properties, expected) in [
+        ("6", &[][..], "unmarked"),
+        ("6", &[full], "full 6"),
+        ("6", &["unroll.enable\""], "full 6"),
+        ("%n", &[full], "not-constant"),
+        ("8", &[four], "exits 4"),
+        ("%n", &[four, "disable_nonforced\""], "remainder 4"),
+        ("%n", &[four, "unroll.runtime.disable\""], "exits 4"),
+        ("%n", &["unroll.count\", i32 1"], "dont-unroll"),
+        ("-1", &[full], "growth-limit"),
+    ] {
+        assert_eq!(outcome(&counted(bound, "", properties), &as_marked), expected, "{properties:?}");
+    }
+    for property in ["unroll.disable\"", "disable_nonforced\""] {
+        assert_eq!(outcome(&counted("6", "", &[property]), &every_loop(None)), "dont-unroll");
+    }
+}
+
+#[test]
+fn each_new_loop_has_its_own_node_with_the_other_properties() {
+    let module = counted("%n", "", &["unroll.count\", i32 2", "mustprogress\""]);
+    let unrolled = Rewritten::valid(&module, &Options::default());
+    assert_eq!(unrolled.lines("!2, !3}"), ["!4 = distinct !{!4, !2, !3}", "!5 = distinct !{!5, !2, !3}"]);
+    assert_eq!(unrolled.lines("!3 = "), ["!3 = !{!\"llvm.loop.unroll.disable\"}"]);
+    assert_eq!(Rewritten::valid(&unrolled.text, &every_loop(Some(2))).outcomes("f"), ["dont-unroll", "dont-unroll"]);
+}
+
+#[test]
+fn options_narrow_the_work() {
+    let module = counted("100", "", &[]);
+    let with = |change: fn(&mut Options)| {
+        let mut options = every_loop(None);
+        change(&mut options);
+        outcome(&format!("{module}define void @other() {{ ret void }}"), &options)
+    };
+    assert_eq!(with(|it| it.functions = vec!["f".into()]), "full 100");
+    assert_eq!(with(|it| it.functions = vec!["other".into()]), "not-asked");
+    assert_eq!(with(|it| it.passes = Some(vec![Pass::Schedule])), "not-asked");
+    assert_eq!(with(|it| it.max_growth = Some(2.0)), "growth-limit");
+}
+
+#[test]
+fn calls_say_how_they_may_be_copied() {
+    for (call, expected) in [("call void @g() noduplicate", "no-copies"), ("call void @g() convergent", "exits 2")] {
+        assert_eq!(outcome(&counted("%n", call, &[]), &every_loop(Some(2))), expected);
+    }
+}
+
+#[test]
+fn what_is_not_modelled_leaves_only_its_function_alone() {
+    let plain = counted("4", "", &[]).replace("@f", "@plain").replace("declare void @g()", "");
+    let plain = plain.split(", !llvm.loop !0").collect::<String>().replace("!0 = distinct !{!0}", "");
+    for (body, reason, line) in [
+        ("%x = frobnicate i32 %i", "unknown-instruction", 9),
+        ("store ptr blockaddress(@f, %done), ptr %p", "unsupported", 6),
+    ] {
+        let module = counted("4", body, &[]);
+        let rewritten = Rewritten::unchecked(&format!("{module}{plain}"), &every_loop(None));
+        assert!(rewritten.text.starts_with(&module));
+        assert_eq!([rewritten.outcomes("f"), rewritten.outcomes("plain")], [[reason], ["full 4"]]);
+        assert_eq!(rewritten.loops[0]["remark"]["line"], line);
+    }
+}
