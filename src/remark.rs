@@ -233,7 +233,7 @@ impl Reason {
             ),
             CounterTaken => (
                 "nested",
-                "a loop in it or round it has the hardware counter",
+                "the hardware counter is kept for a loop in it or round it",
                 "if the machine has several, pass --hardware-loops force,nested",
             ),
             CounterLostInCall => {

@@ -7,6 +7,7 @@ mod fidelity;
 mod graphs;
 mod hardware_loops;
 mod hardware_loops_counter;
+mod hardware_loops_random;
 mod hardware_loops_shapes;
 mod harness;
 mod requests;

@@ -6,6 +6,7 @@ use crate::analysis::{Dominators, FlowGraph, Loop};
 use crate::ir::{Block, Effect, Function, Inst, Origin};
 use crate::machine::{CounterUse, LoopIntrinsics};
 
+/// Of a loop's own blocks, unless a field says otherwise.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Contents {
     pub parent: Option<usize>,
@@ -17,7 +18,7 @@ pub(super) struct Contents {
     pub masks: bool,
     /// An instruction in it may never finish, or may be seen from outside.
     pub has_effects: bool,
-    /// It holds a cycle with several entries.
+    /// It or an inner loop holds a cycle with several entries.
     pub is_tangled: bool,
 }
 
@@ -59,9 +60,6 @@ impl Survey {
             let inner = contents[index];
             if let Some(outer) = inner.parent.map(|parent| &mut contents[parent]) {
                 outer.shares_counter |= inner.is_hardware || inner.shares_counter;
-                outer.call = outer.call.or(inner.call);
-                outer.masks |= inner.masks;
-                outer.has_effects |= inner.has_effects;
                 outer.is_tangled |= inner.is_tangled;
             }
         }
