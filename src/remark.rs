@@ -314,13 +314,13 @@ impl Reason {
             }
             Branches => (
                 "branches",
-                "it branches other than to go round, so its iterations cannot be overlapped",
-                "use selects for its branches, and test at the end of the body",
+                "it has a branch besides its one exit, so its iterations cannot be overlapped",
+                "use selects in place of its branches",
             ),
             NeedsCount => (
                 "not-counted",
-                "the direct expander needs its trip count, which is not known on entry",
-                "pass --expander peel",
+                "this expansion needs its trip count, which is not known on entry",
+                "count with a constant step toward a fixed bound, or in LLVM IR pass --expander peel",
             ),
             Unscheduled => ("unscheduled", "no comment gives it a schedule", "none needed"),
             AsScheduled => ("as-scheduled", "it already has the order of its schedule", "none needed"),

@@ -120,7 +120,7 @@ fn plan_as_it_is(context: Context, original: Option<Views<f64>>) -> Plan {
     }
 
     if options.has_timetables() {
-        let counted = barrier.map_or(counted.ok_or(Reason::NotCounted.into()), Err);
+        let counted = barrier.map_or(counted.ok_or(Reason::NeedsCount.into()), Err);
         let rewrite = counted.and_then(|counted| Ok(timetable::counted::plan(context, counted, unit, &workload)?));
         return Plan { assessment, rewrites: rewrite.map(|rewrite| vec![rewrite]) };
     }

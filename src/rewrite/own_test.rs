@@ -3,17 +3,16 @@
 //! A round begins only when the test of the round before has passed, so any loop will do, counted or not. Peeling
 //! needs no guard but the overlap tests, and without one the original loop goes.
 
-use rustc_hash::FxHashSet;
-
 use super::builder::Builder;
 use super::clone::ValueMap;
 use super::expand::{Expansion, Pipeline};
 use super::fast_path::Start;
 use super::guards::most_rounds;
+use super::one_block::{escaping, join_at_exit};
 use super::overlap::OverlapTest;
 use super::prune::prune;
 use super::template::Template;
-use crate::analysis::{Addresses, Comparison, DependenceGraph, Source, Sum, TripCount};
+use crate::analysis::{Addresses, Comparison, DependenceGraph, NoWrap, Source, Sum, TripCount};
 use crate::ir::{Block, Condition, Edge, Function, Predicate, Terminator, Test, Value, mask};
 use crate::machine::Target;
 use crate::options::Expander;
@@ -27,6 +26,8 @@ pub(crate) struct OwnTest<'a> {
     pub schedule: Schedule,
     pub tests: Vec<OverlapTest>,
     pub count: Option<&'a TripCount>,
+    /// What the addresses rely on. If there is anything, the count is exact.
+    pub assumes: &'a [NoWrap],
     pub expander: Expander,
     /// The user's promise of the fewest iterations.
     pub promised: u64,
@@ -40,13 +41,6 @@ fn edges(function: &Function, header: Block) -> Option<(Condition, &Edge, &Edge)
         (false, true) => Some((Condition { test: condition.test.inverse(), ..*condition }, other, one)),
         _ => None,
     }
-}
-
-/// The values of the block that other blocks name.
-fn escaping(function: &Function, header: Block) -> Vec<Value> {
-    let used: FxHashSet<Value> =
-        function.blocks.iter().filter(|it| it.0 != header).flat_map(|it| it.1.uses()).collect();
-    function.blocks[header].definitions().filter(|value| used.contains(value)).collect()
 }
 
 impl Template {
@@ -127,7 +121,8 @@ impl OwnTest<'_> {
         let fewest = if self.trusts_promise() { 1 } else { self.fewest_rounds() };
         let growth = self.tests.iter().map(OverlapTest::growth).max().unwrap_or(0);
         let (mut guards, mut rounds) = (Vec::new(), Sum::default());
-        if fewest > 1 || growth > 0 {
+        let needs_rounds = growth > 0 || !self.assumes.is_empty();
+        if fewest > 1 || needs_rounds {
             let count = self.count.ok_or(Reason::NeedsCount)?;
             let (span, width) = count.span(false);
             let width = width.min(word);
@@ -136,19 +131,27 @@ impl OwnTest<'_> {
             guards.extend(count.precondition.clone());
             let rhs = Sum::constant(least as i64);
             guards.push(Comparison { predicate: Predicate::Uge, width, lhs: span.clone(), rhs });
-            if growth > 0 {
+            if needs_rounds {
                 rounds = builder.quotient(function, &span, width, count.stride);
-                let most = Some(most_rounds(growth, word)).filter(|&most| most < mask(width) / count.stride);
-                let limit = |rhs| Comparison { predicate: Predicate::Ule, width: word, lhs: rounds.clone(), rhs };
-                guards.extend(most.map(|most| limit(Sum::constant(most as i64))));
             }
+            let most =
+                (growth > 0).then(|| most_rounds(growth, word)).filter(|&most| most < mask(width) / count.stride);
+            let unwrapped =
+                |it: &NoWrap| builder.quotient(function, &it.room.clone().offset(it.stride as i64), word, it.stride);
+            let limits = self.assumes.iter().map(unwrapped).chain(most.map(|most| Sum::constant(most as i64)));
+            guards.extend(limits.map(|rhs| Comparison {
+                predicate: Predicate::Ule,
+                width: word,
+                lhs: rounds.clone(),
+                rhs,
+            }));
         }
         guards.extend(self.tests.iter().map(|test| test.passes(&rounds, word)));
         Ok(guards)
     }
 
-    /// Returns the new function and the kernel.
-    pub fn expand(mut self, late: &[usize], target: &dyn Target) -> Result<(Function, Block), Reason> {
+    /// The kernel, and the original loop if it stays, are marked as not to be pipelined again.
+    pub fn expand(mut self, late: &[usize], target: &dyn Target) -> Result<Function, Reason> {
         let (models, header) = (self.bring_test_forward(late), self.header);
         let mut function = std::mem::take(&mut self.template.function);
         let (escaping, first) = (escaping(&function, header), function.add_block());
@@ -187,6 +190,7 @@ impl OwnTest<'_> {
         let keeps_original = start.block != first;
         lead_on(&mut function, (header, first), leaving.block, &map, if keeps_original { &escaping } else { &[] });
 
+        function.blocks[header].marks.hints.get_or_insert_default().dont_pipeline = true;
         function.blocks[kernel].marks = function.blocks[header].marks.clone();
         if !keeps_original {
             function.blocks[header] = Default::default();
@@ -194,7 +198,7 @@ impl OwnTest<'_> {
         let made: Vec<Block> = function.blocks.keys().filter(|&block| block >= first).collect();
         made.iter().for_each(|&block| test_for_truth(&mut function.blocks[block].terminator));
         prune(&mut function, &made);
-        Ok((function, kernel))
+        Ok(function)
     }
 }
 
@@ -218,21 +222,11 @@ fn divert(function: &mut Function, header: Block, first: Block) -> Vec<Value> {
 /// that are `joined` may come from the original loop too.
 fn lead_on(function: &mut Function, (header, first): (Block, Block), end: Block, copies: &ValueMap, joined: &[Value]) {
     let Some(at) = function.successors(header).position(|to| to != header) else { return };
-    let mut exit = Terminator::Jump(function.blocks[header].terminator.edges()[at].clone());
-    let mut after = copies.clone();
-    if !joined.is_empty() {
-        let Terminator::Jump(Edge { to, args }) = exit else { return };
-        let (meeting, passed) = (function.add_block(), [joined, &args].concat());
-        let params: Vec<Value> = passed.iter().map(|&value| function.add_param_like(meeting, value)).collect();
-        joined.iter().zip(&params).for_each(|(&value, &param)| after.set(value, param));
-        function.blocks[meeting].terminator = Terminator::Jump(Edge { to, args: params[joined.len()..].to_vec() });
-        function.blocks[header].terminator.edges_mut()[at] = Edge { to: meeting, args: passed.clone() };
-        exit = Terminator::Jump(Edge { to: meeting, args: passed });
-    }
-    exit.map_uses(|value| copies.get(value));
-    function.blocks[end].terminator = exit;
-    let others = function.blocks.iter_mut().filter(|(block, _)| *block < first && *block != header);
-    others.for_each(|(_, data)| data.map_uses(|value| after.get(value)));
+    let is_outside = |block: Block| block < first && block != header;
+    join_at_exit(function, (header, at), joined, is_outside);
+    function.blocks[end].terminator = Terminator::Jump(function.blocks[header].terminator.edges()[at].clone());
+    function.blocks[end].terminator.map_uses(|value| copies.get(value));
+    function.blocks.iter_mut().filter(|it| is_outside(it.0)).for_each(|(_, data)| data.map_uses(|it| copies.get(it)));
 }
 
 /// A branch on a Boolean being false becomes one on its being true, as the source had it.

@@ -7,9 +7,11 @@ use crate::ir::{Block, Function, Value};
 pub(super) fn prune(function: &mut Function, blocks: &[Block]) {
     let needed = needed(function, blocks);
     for &block in blocks {
-        let data = &mut function.blocks[block];
-        data.insts.retain(|inst| !inst.op.is_removable() || inst.results.iter().any(|&result| needed[result]));
-        let mut terminator = std::mem::take(&mut data.terminator);
+        let insts = &mut function.blocks[block].insts;
+        insts.retain(|inst| !inst.op.is_removable() || inst.results.iter().any(|&result| needed[result]));
+    }
+    for block in function.blocks.keys() {
+        let mut terminator = std::mem::take(&mut function.blocks[block].terminator);
         for edge in terminator.edges_mut().iter_mut().filter(|edge| blocks.contains(&edge.to)) {
             let mut params = function.blocks[edge.to].params.iter();
             edge.args.retain(|_| params.next().is_some_and(|&param| needed[param]));

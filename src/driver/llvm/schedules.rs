@@ -6,7 +6,7 @@ use crate::driver::outcome::{assessed, described};
 use crate::error::Error;
 use crate::format::llvm::Manner;
 use crate::format::states_schedule;
-use crate::ir::Block;
+
 use crate::machine::Cpu;
 use crate::options::Pass;
 use crate::pass::{Pipelined, plan_under_own_test};
@@ -44,11 +44,11 @@ fn admit(subject: &Subject, the_loop: &Loop) -> Result<Result<Option<Timetable>,
     let hints = subject.function.blocks[header].marks.hints.as_deref().copied().unwrap_or_default();
     Ok(match () {
         () if !the_loop.innermost => Err(Reason::OuterLoop),
-        () if the_loop.blocks.len() > 1 => Err(Reason::Branches),
+
         () if hints.dont_pipeline => Err(Reason::DontPipeline),
         () if hints.dont_copy => Err(Reason::NoCopies),
-        () if options.expand_schedule => module.timetable(body, header)?.map(Some).ok_or(Reason::Unscheduled),
-        () if options.annotate_schedule && !module.has_room_for_comments(body, header) => {
+        () if options.expand_schedule => module.timetable(body, &the_loop.blocks)?.map(Some).ok_or(Reason::Unscheduled),
+        () if options.annotate_schedule && !module.has_room_for_comments(body, &the_loop.blocks) => {
             Err(Reason::Unsupported(CROWDED))
         }
         () => Ok(None),
@@ -59,7 +59,7 @@ fn pipeline(subject: &mut Subject, the_loop: &Loop) -> Result<(), Error> {
     let Subject { module, body, options, cpu, .. } = *subject;
     let header = the_loop.header;
     let Pipelined { assessment, outcome } = match admit(subject, the_loop)? {
-        Ok(timetable) => plan_under_own_test((&subject.function, header), (module, cpu), options, timetable.as_ref()),
+        Ok(timetable) => plan_under_own_test((&subject.function, the_loop), (module, cpu), options, timetable.as_ref()),
         Err(reason) => Pipelined { assessment: None, outcome: Err(reason) },
     };
     let Some(report) = subject.report(header) else { return Ok(()) };
@@ -78,17 +78,15 @@ fn pipeline(subject: &mut Subject, the_loop: &Loop) -> Result<(), Error> {
             report.cycles_after = Some(summary.cycles / unrolled as f64);
             (report.rewrite, report.remark) =
                 (Some(RewriteReport { unroll: unrolled, ..described(&summary, 0, options) }), None);
-            summary.timetable.iter().for_each(|timetable| module.annotate(subject.editor, body, header, timetable));
-            if let Some((function, kernel)) = expanded {
+            summary
+                .timetable
+                .iter()
+                .for_each(|timetable| module.annotate(subject.editor, body, &the_loop.blocks, timetable));
+            if let Some(function) = expanded {
                 (subject.function, subject.changed) = (function, true);
                 subject.manner = Manner { interleaves: true, is_stale: Some(states_schedule), ..subject.manner };
-                [header, kernel].into_iter().for_each(|block| mark_as_done(subject, block));
             }
         }
     }
     Ok(())
-}
-
-fn mark_as_done(subject: &mut Subject, header: Block) {
-    subject.function.blocks[header].marks.hints.iter_mut().for_each(|hints| hints.dont_pipeline = true);
 }

@@ -1,4 +1,4 @@
-//! Reads and writes the comments that state the schedule of a loop of one block.
+//! Reads and writes the comments that state the schedule of a loop, whose blocks come with the header first.
 
 use std::ops::Range;
 
@@ -13,24 +13,30 @@ use crate::format::timetable::{Spot, interval};
 use crate::ir::{Block, Origin};
 use crate::schedule::{Placing, Timetable};
 
+fn statements(body: &Body, blocks: &[Block]) -> impl Iterator<Item = Origin> {
+    blocks.iter().flat_map(|&block| origins(body.blocks[block].clone()))
+}
+
 impl Module<'_> {
-    /// `None` if no instruction of the block has such a comment.
-    pub fn timetable(&self, body: &Body, block: Block) -> Result<Option<Timetable>, Error> {
+    /// `None` if no instruction of the loop has such a comment.
+    pub fn timetable(&self, body: &Body, blocks: &[Block]) -> Result<Option<Timetable>, Error> {
         let mut timetable = Timetable::default();
-        for at in self.instructions(body, block) {
+        for at in blocks.iter().flat_map(|&block| self.instructions(body, block)) {
             timetable.placings.extend(self.spot(at).placing(self.text())?.map(|placing| (at, placing)));
         }
         if timetable.placings.is_empty() {
             return Ok(None);
         }
-        Ok(Some(Timetable { ii: interval(self.text(), self.text_of(body, block))?, ..timetable }))
+        let ii = blocks.iter().find_map(|&block| interval(self.text(), self.text_of(body, block)).transpose());
+        Ok(Some(Timetable { ii: ii.transpose()?, ..timetable }))
     }
 
-    /// Phis start the first stage, and the branch ends it.
-    pub fn annotate(&self, editor: &mut Editor, body: &Body, block: Block, timetable: &Timetable) {
-        let (input, ii) = (self.text(), timetable.ii.unwrap_or(1));
-        let mut changes = vec![self.spot(body.label(block)).with_heading(input, self.text_of(body, block), timetable)];
-        for at in origins(body.blocks[block].clone()) {
+    /// Phis start the first stage, and branches end it.
+    pub fn annotate(&self, editor: &mut Editor, body: &Body, blocks: &[Block], timetable: &Timetable) {
+        let (input, ii, header) = (self.text(), timetable.ii.unwrap_or(1), blocks[0]);
+        let mut changes =
+            vec![self.spot(body.label(header)).with_heading(input, self.text_of(body, header), timetable)];
+        for at in statements(body, blocks) {
             let placing = match self.statements[at].part {
                 Part::Phi => Some(Placing::default()),
                 Part::Terminator => Some(Placing::at(ii - 1, ii)),
@@ -41,9 +47,11 @@ impl Module<'_> {
         changes.into_iter().for_each(|(span, text)| editor.replace(span, text.into()));
     }
 
-    /// Whether a comment can follow each statement of the block.
-    pub fn has_room_for_comments(&self, body: &Body, block: Block) -> bool {
-        origins(body.blocks[block].clone())
+    /// Whether a comment can follow the header's label and each instruction.
+    pub fn has_room_for_comments(&self, body: &Body, blocks: &[Block]) -> bool {
+        let takes_one = |&at: &Origin| self.statements[at].part != Part::Label || at == body.label(blocks[0]);
+        statements(body, blocks)
+            .filter(takes_one)
             .all(|at| matches!(self.text().get(self.trailer(at).end), Some(b'\r' | b'\n')))
     }
 

@@ -112,7 +112,9 @@ impl<'a> Job<'a> {
         let graph = |it: &Template| renamed_graph(site, &it.function, it.body(), &aliasing, Some(it.more.value));
         let reader = Reader {
             template: &self.template,
-            source: (&self.source, &self.source_graph),
+            source: &self.source,
+            source_graph: Some(&self.source_graph),
+            ahead: 0,
             test: self.test,
             word: site.machine.word(),
             machine: Some(site.machine),

@@ -1,23 +1,28 @@
-//! Pipelines a loop of one block in a format that has no registers to assign, by a timetable that is given or found.
+//! Pipelines a loop with no branch but its exit, in a format that has no registers to assign, by a timetable that is given or found.
 //!
 //! The loop keeps its own test, and its branch ends the first stage. A timetable that we find has the test done by
 //! then; one that is given may have it later, and then what it takes is repeated sooner.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::reader::{Read, Reader, breaks};
+use rustc_hash::FxHashSet;
+
+use super::reader::{MAX_STAGES, Read, Reader, breaks};
 use crate::analysis::{
-    Addresses, Aliasing, Body, Dependence, DependenceGraph, Dominators, FlowGraph, Induction, Kind, Symbolic,
+    Addresses, Aliasing, Body, Dependence, DependenceGraph, Dominators, FlowGraph, Induction, Kind, Loop, Symbolic,
     TripCount, find_loops,
 };
-use crate::ir::{Block, Effect, Function, Inst, Operand, Operation};
+use crate::ir::{Effect, Function, Inst, Operand, Operation};
 use crate::machine::{Cpu, Cycle, Target, Timing};
 use crate::options::{Expander, Options, Pass};
 use crate::pass::Assessment;
 use crate::pass::pipeline::MAX_BODY;
 use crate::remark::{Flaw, Reason};
-use crate::rewrite::{OwnTest, Summary, Template, overlap_tests};
-use crate::schedule::{Flat, Placing, Problem, Timetable, bound, modulo_schedule_below, steady_cycles};
+use crate::rewrite::{OneBlock, OwnTest, Summary, Template, overlap_tests};
+use crate::schedule::{
+    Flat, Placing, Problem, Schedule, Stage, Timetable, bound, modulo_schedule_below, steady_cycles,
+};
 
 /// The class of the branch, which no instruction stands for.
 const BRANCH: &str = "br";
@@ -25,12 +30,14 @@ const BRANCH: &str = "br";
 pub(crate) struct Pipelined {
     /// Where there is a model.
     pub assessment: Option<Assessment>,
-    /// With the new function and its kernel, unless the timetable is only to be written down.
-    pub outcome: Result<(Summary, Option<(Function, Block)>), Reason>,
+    pub outcome: Outcome,
 }
 
+/// With the new function, unless the timetable is only to be written down.
+type Outcome = Result<(Summary, Option<Function>), Reason>;
+
 struct Job<'a> {
-    header: Block,
+    body: &'a OneBlock,
     template: Template,
     addresses: &'a Addresses,
     count: Option<&'a TripCount>,
@@ -41,38 +48,72 @@ struct Job<'a> {
 
 /// Without a timetable, there must be a CPU to find one for.
 pub(crate) fn plan_under_own_test(
-    (function, header): (&Function, Block),
+    (source, the_loop): (&Function, &Loop),
     (target, cpu): (&dyn Target, Option<&Cpu>),
     options: &Options,
     timetable: Option<&Timetable>,
 ) -> Pipelined {
     let declined = |reason| Pipelined { assessment: None, outcome: Err(reason) };
+    let Some(body) = &OneBlock::new(source, the_loop) else { return declined(Reason::Branches) };
+    let (function, header) = (&body.function, body.header);
     if function.blocks[header].insts.len() > MAX_BODY {
         return declined(Reason::TooLarge { limit: MAX_BODY });
     }
     let graph = FlowGraph::of(function);
-    let loops = find_loops(&graph);
-    let Some(the_loop) = loops.iter().find(|it| it.blocks == [header]) else { return declined(Reason::Branches) };
-    let symbolic = Symbolic::new(function, &graph);
-    let induction = Induction::new(function, &symbolic, the_loop);
-    let count = TripCount::new(function, &induction, &Dominators::new(&graph));
-    let count = count.filter(|count| count.assumes.is_empty() && count.passing_span().1 <= target.word());
-    let addresses = Addresses::of_loop(function, &induction, false);
-    let Some(template) = Template::with_own_test(function, header, &addresses) else {
-        return declined(Reason::Branches);
+    let Some(the_loop) = find_loops(&graph).into_iter().find(|it| it.header == header) else {
+        return declined(Reason::Bug("a loop is lost".into()));
     };
-    let job = Job { header, template, addresses: &addresses, count: count.as_ref(), target, cpu, options };
-    let assessment = job.timing().map(|timing| Assessment {
+    let symbolic = Symbolic::new(function, &graph);
+    let induction = Induction::new(function, &symbolic, &the_loop);
+    let count = TripCount::new(function, &induction, &Dominators::new(&graph));
+    let count = count.as_ref().filter(|count| count.assumes.is_empty() && count.passing_span().1 <= target.word());
+    // To follow an index that may wrap takes a guard, and so the original loop. That is the second choice.
+    let [plain, guarded] = [false, true].map(|guarded| Addresses::of_loop(function, &induction, guarded));
+    let guarded = Some(&guarded).filter(|it| !it.assumes.is_empty() && count.is_some_and(|count| count.exact));
+    let job = |addresses| {
+        let template = Template::with_own_test(function, header, addresses)?;
+        Some(Job { body, template, addresses, count, target, cpu, options })
+    };
+    let jobs: Vec<Job> = std::iter::once(&plain).chain(guarded).filter_map(job).collect();
+    let Some((last, timing)) = jobs.last().map(|job| (job, job.timing())) else { return declined(Reason::Branches) };
+    let assessment = timing.map(|timing| Assessment {
         cycles: steady_cycles(function, timing, &[header], &[header]),
-        bound: bound(&job.problem(timing, true), 0),
-        trip_count: job.count.filter(|count| count.passes().is_some()).and_then(TripCount::known),
+        bound: bound(&last.problem(timing, true), 0),
+        trip_count: count.filter(|count| count.passes().is_some() && body.ahead == 0).and_then(TripCount::known),
     });
-    let outcome = match (timetable, job.timing().zip(assessment.as_ref())) {
-        (Some(timetable), _) => job.expanded(timetable),
-        (None, Some((timing, assessment))) => job.found(timing, assessment),
+    let outcome = match (timetable, timing.zip(assessment.as_ref())) {
+        (Some(timetable), _) => jobs[0].expanded(timetable).or_else(|reason| match reason {
+            Reason::Flawed(_) if jobs.len() > 1 => last.expanded(timetable),
+            _ => Err(reason),
+        }),
+        (None, Some((timing, before))) => best(&jobs, timing, before),
         (None, None) => Err(Reason::NotAsked),
     };
     Pipelined { assessment, outcome }
+}
+
+/// The smallest interval, with the fewest guards that reach it.
+fn best(jobs: &[Job], timing: &Timing, before: &Assessment) -> Outcome {
+    let annotates = jobs.iter().any(|job| job.options.annotate_schedule);
+    // A timetable is written down even where it gains nothing.
+    let (mut limit, mut best) = (if annotates { Cycle::MAX } else { before.cycles.ceil() as Cycle }, None);
+    for (job, tested) in jobs.iter().flat_map(|job| [(job, false), (job, true)]) {
+        if let Some(read) = job.scheduled(timing, tested, limit) {
+            (limit, best) = (read.ii as Cycle, Some((job, read)));
+        }
+    }
+    let (job, read) =
+        best.ok_or(if before.cycles <= before.bound.cycles.ceil() { Reason::AtBound } else { Reason::NoGain })?;
+    let stages = read.schedule.stages();
+    let is_short =
+        |&trips: &u64| (trips as f64 + f64::from(stages - 1)) * f64::from(read.ii) >= trips as f64 * before.cycles;
+    match before.trip_count.filter(is_short) {
+        _ if annotates => {
+            Ok((Summary { timetable: Some(job.timetable(timing, &read)), ..summary(read.ii, stages) }, None))
+        }
+        Some(trips) => Err(Reason::FewTrips(trips)),
+        None => job.expand(read),
+    }
 }
 
 impl<'a> Job<'a> {
@@ -93,7 +134,7 @@ impl<'a> Job<'a> {
     }
 
     /// The body and then its branch, which every instruction of the next iteration waits for.
-    fn problem(&self, timing: &'a Timing, tested: bool) -> Problem<'a> {
+    fn problem<'t>(&self, timing: &'t Timing, tested: bool) -> Problem<'t> {
         let (template, branch) = (&self.template, self.template.body_len);
         let op = Operation { class: BRANCH.into(), operands: [Operand::default()][..].into(), ..Operation::default() };
         let inst = Inst {
@@ -111,56 +152,50 @@ impl<'a> Job<'a> {
         Problem::without_registers(body, &graph, timing)
     }
 
-    fn found(&self, timing: &'a Timing, before: &Assessment) -> Result<(Summary, Option<(Function, Block)>), Reason> {
-        // A timetable is written down even where it gains nothing.
-        let limit = if self.options.annotate_schedule { Cycle::MAX } else { before.cycles.ceil() as Cycle };
-        let legal = [false, true].into_iter().filter_map(|tested| {
-            let timetable = self.timetable(timing, &modulo_schedule_below(&self.problem(timing, tested), limit)?);
-            self.read(&timetable).ok().map(|read| (timetable, read))
-        });
-        let is_near = before.cycles <= before.bound.cycles.ceil();
-        let (timetable, read) =
-            legal.min_by_key(|(_, read)| read.ii).ok_or(if is_near { Reason::AtBound } else { Reason::NoGain })?;
-        let stages = read.schedule.stages();
-        if self.options.annotate_schedule {
-            return Ok((Summary { timetable: Some(timetable), ..summary(read.ii, stages) }, None));
-        }
-        match before.trip_count {
-            Some(trips)
-                if (trips as f64 + f64::from(stages - 1)) * f64::from(read.ii) >= trips as f64 * before.cycles =>
-            {
-                Err(Reason::FewTrips(trips))
-            }
-            _ => self.expand(read),
-        }
+    /// A modulo schedule with an interval below `limit`, whose first stage ends with the branch.
+    fn scheduled(&self, timing: &Timing, tested: bool, limit: Cycle) -> Option<Read> {
+        let (Flat { ii, time }, branch) =
+            (modulo_schedule_below(&self.problem(timing, tested), limit)?, self.template.body_len);
+        let times: Vec<Cycle> = time[..branch].iter().map(|own| own - time[branch] + ii - 1).collect();
+        let mut order: Vec<usize> = (0..branch).collect();
+        order.sort_by_key(|&node| (times[node] % ii, Reverse(times[node]), (node + self.body.ahead) % branch));
+        let (cycle, stage) = times.iter().map(|time| (time % ii, Stage((time / ii) as u32))).unzip();
+        let (schedule, graph) = (Schedule { order, cycle, stage }, self.graph(self.template.body(), tested));
+        let is_sound = schedule.stages() < MAX_STAGES.into()
+            && schedule.broken(&graph, branch).next().is_none()
+            && OwnTest::can_test(&overlap_tests(&self.template, &self.aliasing(true), &schedule), self.count);
+        is_sound.then(|| Read { template: self.template.clone(), graph, schedule, ii: ii as u32 })
     }
 
-    /// `flat` has the branch last.
-    fn timetable(&self, timing: &Timing, flat: &Flat) -> Timetable {
-        let (ii, branch) = (flat.ii as u32, self.template.body_len);
-        let time = |node: usize| (flat.time[node] - flat.time[branch] + flat.ii - 1) as u32;
-        let nodes = || self.template.insts.iter().enumerate();
-        let placings = nodes().filter_map(|(node, inst)| Some((inst.origin?, Placing::at(time(node), ii)))).collect();
-        let mut is_idle = vec![true; ii as usize];
-        let issuing = nodes().filter(|(_, inst)| timing.timed(&inst.op).slots > 0).map(|(node, _)| node);
-        issuing.chain([branch]).for_each(|node| is_idle[(time(node) % ii) as usize] = false);
-        let idle = (0..ii).filter(|&cycle| is_idle[cycle as usize]).collect();
+    fn timetable(&self, timing: &Timing, &Read { ref schedule, ii, .. }: &Read) -> Timetable {
+        let (insts, ahead) = (&self.template.insts, self.body.ahead);
+        let placing = |node: usize| {
+            let stage = schedule.stage[node].0 + u32::from(ahead > 0 && node + ahead < insts.len());
+            Placing::at(stage * ii + schedule.cycle[node] as u32, ii)
+        };
+        let placings = (0..insts.len()).filter_map(|node| Some((insts[node].origin?, placing(node)))).collect();
+        let issuing = (0..insts.len()).filter(|&node| timing.timed(&insts[node].op).slots > 0);
+        let busy: FxHashSet<Cycle> = issuing.map(|node| schedule.cycle[node]).collect();
+        let idle = (0..ii - 1).filter(|&cycle| !busy.contains(&(cycle as Cycle))).collect();
         Timetable { ii: Some(ii), placings, idle: self.cpu.filter(|cpu| !cpu.has_interlocks()).map(|_| idle) }
     }
 
     /// A load passes a store that it may alias only if a test before the loop can tell.
     fn read(&self, timetable: &Timetable) -> Result<Read, Reason> {
+        let (template, word, ahead) = (&self.template, self.target.word(), self.body.ahead);
+        let mut source = template.insts.clone();
+        source.rotate_right(ahead);
         let read = |tested: bool| {
-            let (template, graph) = (&self.template, |template: &Template| self.graph(template.body(), tested));
-            let (source, word) = ((&template.insts[..], &graph(template)), self.target.word());
-            Reader { template, source, test: None, word, machine: None, graph: &graph }.read(timetable)
+            let graph = &|template: &Template| self.graph(template.body(), tested);
+            Reader { template, source: &source, source_graph: None, ahead, test: None, word, machine: None, graph }
+                .read(timetable)
         };
         let guarded = read(true)?;
         let tests = overlap_tests(&guarded.template, &self.aliasing(true), &guarded.schedule);
         if OwnTest::can_test(&tests, self.count) { Ok(guarded) } else { read(false) }
     }
 
-    fn expanded(&self, timetable: &Timetable) -> Result<(Summary, Option<(Function, Block)>), Reason> {
+    fn expanded(&self, timetable: &Timetable) -> Outcome {
         let read = self.read(timetable)?;
         if let Some(timing) = self.timing().filter(|_| self.cpu.is_some_and(|cpu| !cpu.has_interlocks())) {
             let problem = Problem::without_registers(read.template.body(), &read.graph, timing);
@@ -171,21 +206,27 @@ impl<'a> Job<'a> {
         if read.changes_nothing() { Err(Reason::AsScheduled) } else { self.expand(read) }
     }
 
-    fn expand(
-        &self,
-        Read { template, graph, schedule, ii }: Read,
-    ) -> Result<(Summary, Option<(Function, Block)>), Reason> {
+    fn expand(&self, Read { template, graph, schedule, ii }: Read) -> Outcome {
         let (late, insts) = (OwnTest::late_nodes(&template, &graph, &schedule), &template.insts);
         let barriers =
             (0..insts.len()).filter(|&it| insts[it].op.effect == Effect::Barrier && schedule.stage[it].0 > 0);
         if let Some(node) = late.iter().copied().filter(|&node| !insts[node].op.is_removable()).chain(barriers).next() {
-            let (from, to) = (insts[node].origin, template.function.blocks[self.header].marks.branch);
+            let (from, to) = (insts[node].origin, template.function.blocks[self.body.header].marks.branch);
             return Err(Reason::Flawed(Flaw::Breaks { from, to, kind: "control", distance: 0, latency: None }));
         }
         let (tests, stages) = (overlap_tests(&template, &self.aliasing(true), &schedule), schedule.stages());
         let (expander, promised) =
             (self.options.expander.unwrap_or(Expander::Peel), self.options.min_trips.unwrap_or(0));
-        let plan = OwnTest { header: self.header, template, schedule, tests, count: self.count, expander, promised };
+        let plan = OwnTest {
+            header: self.body.header,
+            template,
+            schedule,
+            tests,
+            count: self.count,
+            assumes: &self.addresses.assumes,
+            expander,
+            promised,
+        };
         let summary =
             Summary { overlap_tests: plan.tests.len(), uses_min_trips: plan.trusts_promise(), ..summary(ii, stages) };
         Ok((summary, Some(plan.expand(&late, self.target)?)))

@@ -12,13 +12,17 @@ use crate::rewrite::Template;
 use crate::schedule::{Placing, Reading, Schedule, Stage, Timetable};
 
 /// Prolog and epilog grow with the square of the stages.
-const MAX_STAGES: u16 = 64;
+pub(super) const MAX_STAGES: u16 = 64;
 
 pub(super) struct Reader<'a> {
     /// It has no cursors.
     pub template: &'a Template,
-    /// The source's iteration, with the instructions that the template has no need of, and their dependences.
-    pub source: (&'a [Inst], &'a DependenceGraph),
+    /// The source's iteration, with the instructions that the template has no need of.
+    pub source: &'a [Inst],
+    /// Its dependences, if there are such instructions.
+    pub source_graph: Option<&'a DependenceGraph>,
+    /// So many instructions, the last of the template's body, belong to the source's next iteration.
+    pub ahead: usize,
     /// The instruction in whose place loop control goes.
     pub test: Option<Origin>,
     pub word: u8,
@@ -67,7 +71,7 @@ impl Reader<'_> {
                 Some(_) => {}
             }
         }
-        let placings: Vec<Placing> = self.source.0.iter().filter_map(|inst| placing(timetable, inst)).collect();
+        let placings: Vec<Placing> = self.source.iter().filter_map(|inst| placing(timetable, inst)).collect();
         let first_legal = |ii: Option<u32>| {
             let mut attempts = Reading::all(&placings, ii).into_iter().map(|reading| self.read_as(timetable, reading));
             attempts.next().map(|first| first.or_else(|flaw| attempts.find(Result::is_ok).unwrap_or(Err(flaw))))
@@ -102,7 +106,7 @@ impl Reader<'_> {
     fn arranged(&self, timetable: &Timetable, reading: Reading) -> Schedule {
         let (insts, body_len) = (&self.template.insts, self.template.body_len);
         let ranks: FxHashMap<Origin, usize> =
-            self.source.0.iter().enumerate().filter_map(|(rank, inst)| Some((inst.origin?, rank))).collect();
+            self.source.iter().enumerate().filter_map(|(rank, inst)| Some((inst.origin?, rank))).collect();
         let origin = |node: usize| if node < body_len { insts[node].origin } else { self.test };
         let placed = |node: usize| origin(node).and_then(|it| Some((*timetable.placings.get(&it)?, *ranks.get(&it)?)));
         let placed: Vec<Option<(Placing, usize)>> = (0..insts.len()).map(placed).collect();
@@ -113,7 +117,10 @@ impl Reader<'_> {
         });
         let slots = || placed.iter().flatten().map(|&(placing, _)| reading.slot(placing));
         let (first_slot, last_slot) = (slots().min().unwrap_or(0), slots().max().unwrap_or(0));
-        let stage = |node: usize| placed[node].filter(|_| node < body_len).map(|(placing, _)| u32::from(placing.stage));
+        let stage = |node: usize| {
+            let (placing, _) = placed[node].filter(|_| node < body_len)?;
+            Some(u32::from(placing.stage) + u32::from(node + self.ahead >= body_len))
+        };
         let first_stage = (0..body_len).filter_map(stage).min().unwrap_or(0);
         let cycle = |placed: &Option<(Placing, usize)>| placed.map_or(last_slot, |it| reading.slot(it.0)) - first_slot;
         Schedule {
@@ -125,7 +132,7 @@ impl Reader<'_> {
 
     /// What the template drops does no harm anywhere, but a schedule that misplaces it is wrong all the same.
     fn check_dropped(&self, timetable: &Timetable, reading: Reading) -> Result<(), Reason> {
-        let (insts, graph) = self.source;
+        let (insts, Some(graph)) = (self.source, self.source_graph) else { return Ok(()) };
         let is_kept = |node: usize| self.template.insts.iter().any(|inst| inst.origin == insts[node].origin);
         let time = |node: usize| placing(timetable, &insts[node]).map(|placing| reading.time(placing));
         let is_broken = |edge: &&Dependence| {

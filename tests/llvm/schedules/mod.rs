@@ -223,3 +223,23 @@ fn a_loop_that_must_not_be_copied_is_left_alone() {
     let module = function("", &format!("call void @g() noduplicate # 0 0\n{}", COUNTED.replace("0 3", "1 4")));
     assert_eq!(Rewritten::valid(&module, &expanding(Expander::Peel)).text, module);
 }
+
+#[test]
+fn a_loop_that_only_unwinding_leaves_is_left_alone() {
+    let module = "declare i32 @g(i32)
+        declare i32 @personality(...)
+        define void @f(ptr %p) personality ptr @personality {
+          br label %loop
+        loop:
+          %x = load i32, ptr %p
+          %y = invoke i32 @g(i32 %x) to label %again unwind label %out
+        again:
+          %z = mul i32 %y, %y
+          store i32 %z, ptr %p
+          br label %loop
+        out:
+          %exception = landingpad { ptr, i32 } cleanup
+          ret void
+        }";
+    assert_eq!(Rewritten::valid(module, &annotating()).outcomes("f"), ["branches"]);
+}

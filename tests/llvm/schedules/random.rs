@@ -6,8 +6,8 @@ use std::env;
 
 use loopwright::{Cpu, Expander, Options};
 
-use super::expanding;
 use super::random_loop::{Case, generate};
+use super::{annotating, expanding, on_vliw};
 use crate::harness::Rewritten;
 use crate::tools;
 
@@ -68,8 +68,8 @@ fn random_schedules_give_the_same_results() {
         check(&cases, &[Expander::Direct, Expander::Both].map(expanding), |case, options, report| {
             let is_refused = options.expander == Some(Expander::Direct) && !case.is_counted;
             match report["remark"]["reason"].as_str() {
-                None => assert_eq!(report["rewrite"]["stages"], case.stages, "{}", case.text),
-                Some("as-scheduled") => assert_eq!(case.stages, 1),
+                None => assert!(case.stages.is_none_or(|it| report["rewrite"]["stages"] == it), "{}", case.text),
+                Some("as-scheduled") => assert_eq!(case.stages.unwrap_or(1), 1),
                 reason => assert!(is_refused && reason == Some("not-counted"), "{report}\n{}", case.text),
             }
         });
@@ -87,5 +87,18 @@ fn our_own_schedules_give_the_same_results() {
             let reason = report["remark"]["reason"].as_str().unwrap_or_default();
             assert!(is_faster || ["at-bound", "no-gain"].contains(&reason), "{report}\n{}", case.text);
         });
+    }
+}
+
+#[test]
+fn our_own_schedules_are_read_back() {
+    for cases in batches(100) {
+        let module: String = cases.iter().map(|(_, case)| &*case.text).collect();
+        let annotated = Rewritten::unchecked(&module, &annotating());
+        let expanded = Rewritten::valid(&annotated.text, &on_vliw(expanding(Expander::Both)));
+        for (stated, found) in annotated.loops.iter().zip(&expanded.loops) {
+            assert!(stated["rewrite"]["annotated"] == true, "{stated}");
+            assert!(found["rewrite"]["ii"] == stated["rewrite"]["ii"] || found["remark"]["reason"] == "as-scheduled");
+        }
     }
 }

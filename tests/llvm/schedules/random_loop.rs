@@ -37,7 +37,8 @@ pub struct Case {
     /// Its arrays may overlap.
     pub overlaps: bool,
     pub is_counted: bool,
-    pub stages: i64,
+    /// Unless it is tested at the top, which may add one.
+    pub stages: Option<i64>,
 }
 
 struct Generator {
@@ -48,6 +49,8 @@ struct Generator {
     data: Vec<String>,
     steps: [i64; 3],
     walks: [bool; 3],
+    /// The arrays are indexed with 32 bits, which are not said never to wrap.
+    narrow: bool,
 }
 
 impl Generator {
@@ -95,6 +98,12 @@ impl Generator {
         let pointer = match self.walks[array] {
             true if follows => name,
             true => self.add("", format!("getelementptr inbounds i32, ptr {name}, i64 {offset}")),
+            false if self.narrow => {
+                let low = self.add("", format!("trunc i64 {name} to i32"));
+                let scaled = self.add("", format!("mul i32 {low}, {step}"));
+                let first = self.add("", format!("getelementptr i32, ptr {}, i32 {scaled}", ARRAYS[array]));
+                self.add("", format!("getelementptr i32, ptr {first}, i64 {offset}"))
+            }
             false => {
                 let scaled = if step == 1 { name } else { self.add("", format!("mul i64 {name}, {step}")) };
                 let index = if offset == 0 { scaled } else { self.add("", format!("add i64 {scaled}, {offset}")) };
@@ -133,7 +142,7 @@ impl Generator {
                 self.add("%left.next", "add i32 %left, -1".into());
                 (["ne", "eq"], "i32 %left.next, 0".into(), true)
             }
-            4 => {
+            4 if !self.narrow => {
                 self.phi("%bit", "i64", "%top");
                 self.add("%bit.next", "lshr i64 %bit, 1".into());
                 (["ne", "eq"], "i64 %bit.next, 0".into(), false)
@@ -194,10 +203,10 @@ impl Generator {
     }
 
     /// Mixes some of the loop's values into `%result`.
-    fn live_outs(&mut self) -> String {
+    fn live_outs(&mut self, sees_next: bool) -> String {
         let (mut text, mut sum) = (String::new(), "%seed".to_owned());
-        let wide = self.pick(&["%i", "%i.next", "%n"]);
-        let pointer = if self.walks[1] { self.pick(&["%p1", "%p1.next"]) } else { "%b" };
+        let wide = self.pick(&["%i", "%n", "%i.next"][..2 + usize::from(sees_next)]);
+        let pointer = if self.walks[1] { self.pick(&["%p1", "%p1.next"][..1 + usize::from(sees_next)]) } else { "%b" };
         writeln!(text, "  %count = trunc i64 {wide} to i32\n  %at = ptrtoint ptr {pointer} to i32").unwrap();
         writeln!(text, "  %from = ptrtoint ptr %b to i32\n  %gone = sub i32 %at, %from").unwrap();
         let data: Vec<String> = (0..self.random.usize(..5)).map(|_| self.datum()).collect();
@@ -213,7 +222,9 @@ pub fn generate(seed: u64) -> Case {
     let mut random = Rng::with_seed(seed);
     let steps = std::array::from_fn(|_| [1, 1, 1, 2, -1][random.usize(..5)]);
     let (walks, overlaps) = (std::array::from_fn(|_| random.bool()), random.u32(..3) == 0);
-    let mut it = Generator { random, phis: Vec::new(), body: Vec::new(), data: vec!["%seed".into()], steps, walks };
+    let (narrow, tests_first) = (random.u32(..8) == 0, random.u32(..4) == 0);
+    let mut it =
+        Generator { random, phis: Vec::new(), body: Vec::new(), data: vec!["%seed".into()], steps, walks, narrow };
     it.phi("%i", "i64", "0");
     (0..3).filter(|&at| walks[at]).for_each(|at| it.phi(&format!("%p{at}"), "ptr", ARRAYS[at]));
     let carried = it.phis.len()..it.phis.len() + it.random.usize(..7);
@@ -221,6 +232,9 @@ pub fn generate(seed: u64) -> Case {
         let first = it.pick(&["%seed".into(), "%narrow".into(), at.to_string(), "5".to_owned()]);
         it.phi(&format!("%x{at}"), "i32", &first);
         it.data.push(format!("%x{at}"));
+    }
+    if tests_first {
+        it.add("%test", "icmp slt i64 %i, %n".into());
     }
     let updates = [None, Some(0), Some(1), Some(2)];
     for _ in 0..it.random.usize(1..16) {
@@ -235,8 +249,12 @@ pub fn generate(seed: u64) -> Case {
         let shifts = at > carried.start && it.random.u32(..3) == 0;
         it.phis[at].next = if shifts { format!("%x{}", at - 1) } else { it.datum() };
     }
-    let ((predicates, sides, is_counted), inverted) = (it.test(), it.random.bool());
-    it.add("%test", format!("icmp {} {sides}", predicates[usize::from(inverted)]));
+    let (mut is_counted, inverted) = (true, !tests_first && it.random.bool());
+    if !tests_first {
+        let (predicates, sides);
+        (predicates, sides, is_counted) = it.test();
+        it.add("%test", format!("icmp {} {sides}", predicates[usize::from(inverted)]));
+    }
     let edges = it.dependences(overlaps, is_counted);
     let (heading, comments, stages) = it.schedule(&edges);
 
@@ -255,20 +273,34 @@ entry:
 loop: ; {heading}\n",
         steps[0]
     );
+    let second_block =
+        if tests_first { Some(1) } else { (it.random.u32(..4) == 0).then(|| it.random.usize(..it.body.len())) };
+    let (latch, exit) = (second_block.map_or("%loop", |_| "%rest"), it.pick(&["%after", "%after", "%done"]));
     for Phi { name, ty, first, next } in &it.phis {
-        writeln!(text, "  {name} = phi {ty} [ {first}, %entry ], [ {next}, %loop ]").unwrap();
+        writeln!(text, "  {name} = phi {ty} [ {first}, %entry ], [ {next}, {latch} ]").unwrap();
     }
-    it.body.iter().zip(comments).for_each(|(own, comment)| writeln!(text, "  {} ; {comment}", own.text).unwrap());
-    let exit = it.pick(&["%after", "%after", "%done"]);
-    let [taken, other] = if inverted { [exit, "%loop"] } else { ["%loop", exit] };
-    writeln!(text, "  br i1 %test, label {taken}, label {other}\n").unwrap();
+    let branch = |onward: &str, tests: bool| match (tests, inverted) {
+        (false, _) => format!("  br label {onward}\n"),
+        (true, false) => format!("  br i1 %test, label {onward}, label {exit}\n"),
+        (true, true) => format!("  br i1 %test, label {exit}, label {onward}\n"),
+    };
+    for (at, (own, comment)) in it.body.iter().zip(comments).enumerate() {
+        if second_block == Some(at) {
+            writeln!(text, "{}rest:", branch("%rest", tests_first)).unwrap();
+        }
+        writeln!(text, "  {} ; {comment}", own.text).unwrap();
+    }
+    writeln!(text, "{}", branch("%loop", !tests_first)).unwrap();
+    if tests_first {
+        it.data.retain(|value| !value.starts_with("%v"));
+    }
     let result = match exit {
-        "%done" => format!("{}, %loop", it.datum()),
+        "%done" => format!("{}, {}", it.datum(), if tests_first { "%loop" } else { latch }),
         _ => {
-            writeln!(text, "after:\n{}  br label %done\n", it.live_outs()).unwrap();
+            writeln!(text, "after:\n{}  br label %done\n", it.live_outs(!tests_first)).unwrap();
             "%result, %after".into()
         }
     };
     writeln!(text, "done:\n  %all = phi i32 [ 0, %entry ], [ {result} ]\n  ret i32 %all\n}}\n").unwrap();
-    Case { text, overlaps, is_counted, stages }
+    Case { text, overlaps, is_counted, stages: Some(stages).filter(|_| !tests_first) }
 }

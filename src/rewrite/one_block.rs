@@ -1,0 +1,110 @@
+//! Makes one block of a loop whose only branch is its exit.
+//!
+//! ```text
+//! head: a; leave unless p                 a; leave unless p
+//! body: b; jump head           =>   loop: b; a; again if p
+//! ```
+
+use rustc_hash::FxHashSet;
+
+use super::clone::ValueMap;
+use super::prune::prune;
+use crate::analysis::Loop;
+use crate::ir::{Block, BlockData, Edge, Function, Marks, Terminator, Value};
+
+pub(crate) struct OneBlock {
+    pub function: Function,
+    pub header: Block,
+    /// So many instructions, the last of the block, belong to the source's next iteration.
+    pub ahead: usize,
+}
+
+impl OneBlock {
+    pub fn new(source: &Function, the_loop: &Loop) -> Option<OneBlock> {
+        let jumps = |block: &Block| matches!(source.blocks[*block].terminator, Terminator::Jump(_));
+        let (before, after) = the_loop.blocks.split_at(the_loop.blocks.iter().position(|block| !jumps(block))? + 1);
+        let BlockData { terminator: Terminator::Branch(condition, edges), insts, .. } =
+            &source.blocks[*before.last()?]
+        else {
+            return None;
+        };
+        // A call that may unwind is one with its branch.
+        insts
+            .last()
+            .is_none_or(|last| last.results.len() < 2 || !last.results.contains(&condition.value))
+            .then_some(())?;
+        let exit = edges.iter().position(|edge| !the_loop.contains(edge.to)).filter(|_| after.iter().all(jumps))?;
+        let (mut function, header) = (source.clone(), the_loop.header);
+        if the_loop.blocks.len() > 1 {
+            let mut same = ValueMap::default();
+            for &block in &the_loop.blocks[1..] {
+                let passed = source.blocks[block].params.iter().zip(&the_loop.edges_to(source, block).next()?.args);
+                passed.for_each(|(&param, &arg)| same.set(param, same.get(arg)));
+            }
+            function.blocks.values_mut().for_each(|data| data.map_uses(|value| same.get(value)));
+            function.blocks[header] = joined(&mut function, before);
+        }
+        if after.is_empty() {
+            return Some(OneBlock { function, header, ahead: 0 });
+        }
+        let rest = joined(&mut function, after);
+        let escaping = escaping(&function, header);
+        join_at_exit(&mut function, (header, exit), &escaping, |block| block != header);
+        let ahead = function.blocks[header].insts.len();
+        Some(OneBlock { header: rotate(&mut function, header, 1 - exit, rest), function, ahead })
+    }
+}
+
+/// Takes blocks that follow one another out of the function, as one.
+fn joined(function: &mut Function, blocks: &[Block]) -> BlockData {
+    let taken = blocks.iter().map(|&block| std::mem::take(&mut function.blocks[block]));
+    let join = |mut all: BlockData, next: BlockData| {
+        all.insts.extend(next.insts);
+        BlockData { terminator: next.terminator, marks: Marks { branch: next.marks.branch, ..all.marks }, ..all }
+    };
+    taken.reduce(join).unwrap_or_default()
+}
+
+/// Leads the edge at `stay` to a new loop of `rest` and a copy of `top`, and returns that.
+fn rotate(function: &mut Function, top: Block, stay: usize, mut rest: BlockData) -> Block {
+    let (header, mut entering, mut again) = (function.add_block(), ValueMap::default(), ValueMap::default());
+    let args: Vec<Value> = function.blocks[top].definitions().collect();
+    args.iter().for_each(|&value| entering.set(value, function.add_param_like(header, value)));
+    rest.map_uses(|value| entering.get(value));
+    function.blocks[top].terminator.edges_mut()[stay] = Edge { to: header, args };
+    let BlockData { params, insts, mut terminator, marks } = function.blocks[top].clone();
+    params.iter().zip(rest.terminator.uses()).for_each(|(&param, next)| again.set(param, next));
+    rest.insts.extend(insts.iter().map(|inst| again.copy(function, inst)));
+    terminator.map_uses(|value| again.get(value));
+    let data = &mut function.blocks[header];
+    (data.insts, data.terminator, data.marks) = (rest.insts, terminator, marks);
+    function.blocks[top].marks.hints = None;
+    prune(function, &[header]);
+    header
+}
+
+/// The values of the block that other blocks name.
+pub(super) fn escaping(function: &Function, block: Block) -> Vec<Value> {
+    let used: FxHashSet<Value> = function.blocks.iter().filter(|it| it.0 != block).flat_map(|it| it.1.uses()).collect();
+    function.blocks[block].definitions().filter(|value| used.contains(value)).collect()
+}
+
+/// Passes the values along an edge, to a new block, so that a copy of the edge can bring others. The blocks that are
+/// `outside` name its parameters in their place.
+pub(super) fn join_at_exit(
+    function: &mut Function,
+    (from, index): (Block, usize),
+    values: &[Value],
+    outside: impl Fn(Block) -> bool,
+) {
+    if values.is_empty() {
+        return;
+    }
+    let Edge { to, args } = function.blocks[from].terminator.edges()[index].clone();
+    let (meeting, passed, mut met) = (function.add_block(), [values, &args].concat(), ValueMap::default());
+    let params: Vec<Value> = passed.iter().map(|&value| function.add_param_like(meeting, value)).collect();
+    values.iter().zip(&params).for_each(|(&value, &param)| met.set(value, param));
+    function.blocks.iter_mut().filter(|it| outside(it.0)).for_each(|(_, data)| data.map_uses(|value| met.get(value)));
+    function.blocks[meeting].terminator = Terminator::Jump(Edge { to, args: params[values.len()..].to_vec() });
+    function.blocks[from].terminator.edges_mut()[index] = Edge { to: meeting, args: passed };
+}
