@@ -9,6 +9,9 @@
 //!                                     the original loop
 //! ```
 //!
+//! Where control flow has no marks, `left` is tested before the loop and at the end of each round, so that a body of one
+//! block stays one block.
+//!
 //! With exits, every invocation runs iteration `n` in the same copy of the same round, so operations that work across
 //! invocations see the same partners as before. With a remainder, invocations whose counts differ part ways.
 
@@ -49,9 +52,12 @@ impl Rebuilder<'_> {
         let (header, params) = self.open_header(function, region, start);
         let left = function.add_param(header, function.ty(rounds));
         function.blocks[start.0].terminator.edges_mut()[0].args.push(rounds);
-        let more = self.target.compare(function, header, Predicate::Ne, width, (left, Side::Constant(0)));
+        let (target, is_marked) = (self.target, self.is_marked(region));
+        let test = |function: &mut Function, at: Block, left: Value, edges: [Edge; 2]| {
+            let more = target.compare(function, at, Predicate::Ne, width, (left, Side::Constant(0)));
+            function.blocks[at].terminator = Terminator::Branch(more, edges);
+        };
         let (first, after) = (self.loose_block(function), self.loose_block(function));
-        function.blocks[header].terminator = Terminator::Branch(more, [first, after].map(Edge::bare));
 
         self.open_frame(region, None, count.exits.clone(), first);
         let mut round = self.repeat(function, map, (first, &params), (0..factor).map(|_| Verdict::Stay));
@@ -62,14 +68,29 @@ impl Rebuilder<'_> {
             carried.push(self.target.compute(function, *end, &Meaning::Linear(Linear::offset(width, 0, -1)), &[left]));
         }
         let hints = self.hints(region).of_a_part();
-        self.close_round(function, region, (header, Some(after)), round, hints.in_rounds_of(factor));
-        self.keep(function, map, region, (after, &params), Some(hints.in_rounds_of(1)))
+        let latch = self.close_round(function, region, (header, Some(after)), round, hints.in_rounds_of(factor));
+        let rest = if is_marked {
+            test(function, header, left, [first, after].map(Edge::bare));
+            params
+        } else {
+            function.blocks[header].terminator = Terminator::Jump(Edge::bare(first));
+            for from in std::iter::once(start.0).chain(latch) {
+                let onward = function.blocks[from].terminator.edges()[0].clone();
+                let (carried, left) = (onward.args[..params.len()].to_vec(), onward.args[params.len()]);
+                test(function, from, left, [onward, Edge { to: after, args: carried }]);
+            }
+            // The branch of the source that ended this block is another now.
+            function.blocks[start.0].marks.branch = None;
+            params.iter().map(|&param| function.add_param_like(after, param)).collect()
+        };
+        self.keep(function, map, region, (after, &rest), Some(hints.in_rounds_of(1)))
     }
 
     fn hints(&self, region: usize) -> Hints {
         self.source.blocks[self.nest.regions[region].body.header].marks.stated_hints()
     }
 
+    /// Returns the latch.
     fn close_round(
         &mut self,
         function: &mut Function,
@@ -77,7 +98,7 @@ impl Rebuilder<'_> {
         (header, merge): (Block, Option<Block>),
         round: Option<Iteration>,
         hints: Hints,
-    ) {
+    ) -> Option<Block> {
         let latch = round.map(|Iteration { end, carried }| {
             let latch = self.follow(function, end);
             function.blocks[latch].terminator = Terminator::Jump(Edge { to: header, args: carried });
@@ -86,9 +107,7 @@ impl Rebuilder<'_> {
         let marks = &mut function.blocks[header].marks;
         marks.construct = self.is_marked(region).then(|| Construct::of_loop(merge, latch));
         marks.hints = Some(Box::new(hints));
-        if marks.construct.is_none() {
-            marks.label = self.source.blocks[self.nest.regions[region].body.header].marks.label;
-        }
+        latch
     }
 
     /// Appends the number of whole rounds in which the counted test cannot fail, and returns it with its width.

@@ -21,7 +21,7 @@ use super::records::Records;
 use super::scopes::{Renewed, Scopes};
 use super::statement::Part;
 use crate::analysis::{Dominators, FlowGraph, validate};
-use crate::ir::{Block, BlockData, Function, Inst, Origin, Value};
+use crate::ir::{Block, Function, Inst, Origin, Value};
 use loop_nodes::LoopNodes;
 use text::Holes;
 
@@ -142,17 +142,7 @@ impl Writer<'_> {
         let data = &function.blocks[block];
         self.block = block;
         self.label();
-        // A new header carries its loop's label, but none of that block's code.
-        let has_source =
-            |data: &BlockData| data.marks.branch.is_some() || data.insts.iter().any(|inst| inst.op.spelling.is_empty());
-        let opening = data.marks.label.filter(|_| has_source(data)).map(|label| self.records.before(label));
-        if let [from] = self.graph.predecessors[block][..]
-            && let header = &function.blocks[from]
-            && (opening.is_some() && header.marks.label == data.marks.label && !has_source(header))
-        {
-            let phis = header.params.iter().filter_map(|&param| Some((function.values[param].origin?, param)));
-            phis.for_each(|(at, param)| self.records.define(at, param));
-        }
+        let opening = data.marks.label.map(|label| self.records.before(label));
         if block != function.entry() {
             self.phis()?;
         }
