@@ -71,6 +71,7 @@ fn line_ends_and_encodings_survive() {
         |text| text.bytes().map(|byte| if byte == b'?' { 0xe9 } else { byte }).collect(),
     ];
     spellings.iter().for_each(|spell| assert_eq!(unroll(&spell(&module)), spell(&plain)));
+    assert!(loopwright::optimize(module.replace('\n', "\r").as_bytes(), &every_loop(None)).is_err());
     assert_eq!(unroll(module.trim_end().as_bytes()), plain.as_bytes());
 }
 

@@ -71,8 +71,11 @@ impl<'a> Tokens<'a> {
         while let Some(&byte) = text.get(at) {
             match byte {
                 b'\n' => (at, starts_line) = (at + 1, true),
+                b'\r' if text.get(at + 1).is_some_and(|next| !matches!(next, b'\r' | b'\n')) => {
+                    return Err(tokens.fault_at(at, "a carriage return without a line feed; end lines with LF or CRLF"));
+                }
                 b' ' | b'\t' | b'\r' => at += 1,
-                b';' => at = tokens.run(at, |byte| byte != b'\n'),
+                b';' => at = tokens.run(at, |byte| !matches!(byte, b'\n' | b'\r')),
                 b'/' if text.get(at + 1) == Some(&b'*') => {
                     let length = text[at + 2..].windows(2).position(|pair| pair == b"*/");
                     at += 4 + length.ok_or_else(|| tokens.fault_at(at, "this comment is never closed"))?;
