@@ -3,6 +3,8 @@
 //! A value is defined before a branch that reads it. So if every way to a place takes some edge, the value cannot be
 //! defined again between the last time that it does and the place: what the branch found still holds.
 
+use std::borrow::Cow;
+
 use cranelift_entity::SecondaryMap;
 
 use super::{Atom, Comparison, Dominators, FlowGraph, Sum, Symbolic};
@@ -39,9 +41,10 @@ impl<'a> Premises<'a> {
     }
 
     /// What holds when control goes from one block to the other, the nearest first.
-    pub(super) fn on_edge(&self, from: Block, to: Block) -> Vec<Comparison> {
+    pub(super) fn on_edge(&self, from: Block, to: Block) -> Vec<Cow<'_, Comparison>> {
         let dominating = std::iter::successors(Some(from), |&block| self.above[block]).flat_map(|it| &self.own[it]);
-        self.settled_by(from, to).into_iter().chain(dominating.cloned()).take(MOST_PREMISES).collect()
+        let own = self.settled_by(from, to).into_iter().map(Cow::Owned);
+        own.chain(dominating.map(Cow::Borrowed)).take(MOST_PREMISES).collect()
     }
 
     /// The edges that give a parameter its value, each with its argument.

@@ -1,5 +1,6 @@
 //! What is known of integers on one edge, from how they are computed and from the branches on the way there.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 
 use super::low_bits::LowBits;
@@ -14,7 +15,7 @@ const FUEL: u32 = 200;
 
 pub(crate) struct Prover<'a> {
     premises: &'a Premises<'a>,
-    known: Vec<Comparison>,
+    known: Vec<Cow<'a, Comparison>>,
     fuel: Cell<u32>,
 }
 
@@ -66,7 +67,8 @@ impl<'a> Prover<'a> {
 
     /// What the premises leave of the ranges of a sum.
     fn narrowed(&self, mut ranges: Ranges, sum: &Sum, width: u8, depth: u32) -> Ranges {
-        for Comparison { predicate, lhs, rhs, .. } in self.known.iter().filter(|known| known.width == width) {
+        for known in self.known.iter().filter(|known| known.width == width) {
+            let Comparison { predicate, lhs, rhs, .. } = &**known;
             for (predicate, side, other) in [(*predicate, lhs, rhs), (predicate.swapped(), rhs, lhs)] {
                 let is_constant = other.terms().is_empty();
                 if side.terms() == sum.terms() && (is_constant || self.goes_on(depth)) {

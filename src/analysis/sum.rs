@@ -1,5 +1,7 @@
 //! Linear expressions modulo 2^64 in one normal form, so that equal sums compare equal.
 
+use smallvec::SmallVec;
+
 use crate::ir::{Symbol, Value, mask, sign_extend};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -86,11 +88,11 @@ impl Sum {
         if width >= 64 {
             return self;
         }
-        let mut low = Sum::constant(self.constant);
-        for (atom, scale) in &self.terms {
-            match atom {
-                Atom::Extended { bits, inner, .. } if *bits >= width => low = low.plus(inner, *scale),
-                _ => low.add_term(atom, *scale),
+        let mut low = self;
+        let is_idle = |(atom, _): &mut (Atom, i64)| matches!(atom, Atom::Extended { bits, .. } if *bits >= width);
+        for (atom, scale) in low.terms.extract_if(.., is_idle).collect::<SmallVec<[_; 2]>>() {
+            if let Atom::Extended { inner, .. } = atom {
+                low = low.plus(&inner, scale);
             }
         }
         low.constant = sign_extend(low.constant, width);
