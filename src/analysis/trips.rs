@@ -73,7 +73,7 @@ impl Trips {
     }
 
     /// The number, where it is a constant.
-    pub fn known(&self) -> Option<u128> {
+    fn known(&self) -> Option<u128> {
         let dividend = self.dividend.as_constant().filter(|_| self.provided.is_none())? as u64 & mask(self.width);
         Some(u128::from(dividend / self.divisor) + u128::from(self.addend))
     }

@@ -12,6 +12,7 @@ use crate::tools;
 const SUBJECTS: &str = include_str!("hardware_loops.c");
 const ROLLED: [&str; 4] = ["-O2", "-fno-unroll-loops", "-fno-vectorize", "-fno-builtin"];
 const M55: [&str; 4] = ["--target=arm-none-eabi", "-mcpu=cortex-m55", "-mfloat-abi=hard", "-fno-addrsig"];
+const VLIW: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/cpus/vliw.toml");
 const CONVERTED: &str = "hardware-loops";
 
 pub fn in_form(form: &str) -> Options {
@@ -97,6 +98,24 @@ fn nests_unrotated_loops_and_unrolled_ones_give_the_same_results() {
     for form in ["force,nested,guard,bitwidth=64", "force,nested,phi,guard,bitwidth=64"] {
         let outcomes = converted(&unrolled, form, &expected, tools::run).outcomes("nest");
         assert!(outcomes.len() > 2 && outcomes.iter().all(|it| it == CONVERTED), "{outcomes:?}");
+    }
+}
+
+#[test]
+fn loops_that_other_passes_make_get_the_counter_too() {
+    let module = tools::compile("clang-22", SUBJECTS, &ROLLED);
+    let module = module.replace("llvm.loop.unroll.disable", "unused");
+    let expected = tools::run(&module);
+    for pass in [Pass::Unroll, Pass::Pipeline] {
+        let mut options = in_form("force,phi,guard,bitwidth=64");
+        options.passes = Some(vec![pass, Pass::HardwareLoops]);
+        options.cpu = Some(loopwright::Cpu::from_file(VLIW).unwrap());
+        (options.unroll_all, options.unroll_factor) = (pass == Pass::Unroll, (pass == Pass::Unroll).then_some(3));
+        let rewritten = Rewritten::valid(&module, &options);
+        assert_same(&tools::run(&with_plain_counters(&rewritten.text, 64)), &expected, pass.name());
+        let has_both =
+            |it: &&serde_json::Value| it["rewrite"]["pass"] == pass.name() && it["rewrite"]["hardware_loop"] == true;
+        assert!(rewritten.loops.iter().filter(has_both).count() > 3, "{:?}", rewritten.loops);
     }
 }
 

@@ -23,7 +23,7 @@ pub(super) fn run(subject: &mut Subject) {
     {
         subject.changed |= outcome.is_ok();
         match outcome {
-            Ok(trips) => record(subject, header, trips),
+            Ok(()) => record(subject, header),
             Err(declined) => decline(subject, header, &declined),
         }
     }
@@ -37,10 +37,10 @@ fn form(subject: &Subject) -> Option<HardwareLoops> {
     })
 }
 
-fn record(subject: &mut Subject, header: Block, trips: Option<u64>) {
+fn record(subject: &mut Subject, header: Block) {
     let Some(report) = subject.report(header) else { return };
     if report.rewrite.is_none() {
-        (report.trip_count, report.remark) = (report.trip_count.or(trips), None);
+        report.remark = None;
     }
     report.rewrite.get_or_insert_with(|| RewriteReport::of(Pass::HardwareLoops)).hardware_loop = true;
 }

@@ -17,8 +17,7 @@ use crate::rewrite::{Conversion, Preheaders, count_in_hardware};
 /// What becomes of one loop.
 pub(crate) struct Verdict {
     pub header: Block,
-    /// With the count, where that is a constant.
-    pub outcome: Result<Option<u64>, Declined>,
+    pub outcome: Result<(), Declined>,
 }
 
 /// Converts the loops that can be, and tells of each, the outer ones first.
@@ -43,8 +42,7 @@ pub(crate) fn convert_loops(
     if !conversions.is_empty() {
         count_in_hardware(function, &conversions, (target, intrinsics), form);
     }
-    let known = |conversion: Conversion| conversion.trips.known().and_then(|trips| trips.try_into().ok());
-    loops.iter().zip(outcomes).map(|(it, outcome)| Verdict { header: it.header, outcome: outcome.map(known) }).collect()
+    loops.iter().zip(outcomes).map(|(it, outcome)| Verdict { header: it.header, outcome: outcome.map(drop) }).collect()
 }
 
 fn plan(
