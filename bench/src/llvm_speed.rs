@@ -17,10 +17,11 @@ use crate::settings::Settings;
 /// The two programs take turns this often, and the medians count.
 const REPEATS: usize = 5;
 const LEAST_MEGABYTES: f64 = 10.0;
-const JOBS: [&[&str]; 3] = [
-    &["--passes=unroll"],
-    &["--passes=hardware-loops", "--hardware-loops=force,phi,guard"],
-    &["--passes=unroll", "--unroll-all", "--loop-unroll-partial=4"],
+/// The flags of each job, and whether its output is so much larger that `opt` is timed on that too.
+const JOBS: [(&[&str], bool); 3] = [
+    (&["--passes=unroll"], false),
+    (&["--passes=hardware-loops", "--hardware-loops=force,phi,guard"], false),
+    (&["--passes=unroll", "--unroll-all", "--loop-unroll-partial=4"], true),
 ];
 
 pub fn measure(settings: &Settings, findings: &mut Findings) -> Result<()> {
@@ -37,7 +38,7 @@ pub fn measure(settings: &Settings, findings: &mut Findings) -> Result<()> {
         format!("{LEAST_MEGABYTES} MB or more"),
         megabytes >= LEAST_MEGABYTES,
     );
-    for flags in JOBS {
+    for (flags, grows) in JOBS {
         let (mut ours, mut theirs) = (Vec::new(), Vec::new());
         for _ in 0..REPEATS {
             theirs.push(process::run(Command::new("opt-22").arg("-S").arg(&module).arg("-o").arg(&output))?);
@@ -57,6 +58,11 @@ pub fn measure(settings: &Settings, findings: &mut Findings) -> Result<()> {
         let figure =
             format!("{title}, {changed} of {} loops: {}; opt {}", loops.len(), described(ours), described(theirs));
         findings.target(figure, "faster", ours.cpu_time < theirs.cpu_time);
+        if grows {
+            let on_output = process::run(Command::new("opt-22").arg("-S").arg(&output))?;
+            let megabytes = fs::metadata(&output)?.len() as f64 / 1e6;
+            println!("  its output has {megabytes:.0} MB, on which opt takes {}", described(on_output));
+        }
     }
     Ok(())
 }

@@ -186,7 +186,7 @@ fn module(seed: u64) -> String {
     let text = format!("{}{functions}define i32 @main() {{\n{calls}  ret i32 0\n}}\n", include_str!("graphs.ll"));
     let passes = ["mem2reg", "mem2reg,simplifycfg", "mem2reg,lcssa", "mem2reg,simplifycfg,gvn"];
     let passes = passes[seed as usize % passes.len()];
-    tools::opt(&text, &format!("function({passes}){}", if seed % 3 == 0 { ",strip" } else { "" }))
+    tools::opt(&text, &format!("function({passes}){}", if seed.is_multiple_of(3) { ",strip" } else { "" }))
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! What the analyses may know of an instruction's result.
 
+use smallvec::SmallVec;
+
 use super::module::Module;
 use super::statement::Statement;
 use super::types::Shape;
@@ -23,8 +25,9 @@ impl Module<'_> {
     /// The result in terms of the operands, if it and they are all integers or pointers.
     pub(super) fn meaning(&self, statement: &Statement) -> Option<(Meaning, NoOverflow)> {
         let to = self.width(statement.ty?)?;
-        let widths: Vec<u8> = statement.operands.iter().map(|it| self.width(it.ty?)).collect::<Option<_>>()?;
-        let constants: Vec<Option<u64>> = statement.operands.iter().map(|it| self.constant(it)).collect();
+        let widths: SmallVec<[u8; 4]> =
+            statement.operands.iter().map(|it| self.width(it.ty?)).collect::<Option<_>>()?;
+        let constants: SmallVec<[Option<u64>; 4]> = statement.operands.iter().map(|it| self.constant(it)).collect();
         let (from, has) = (*widths.last()?, |flag| self.has_flag(statement, flag));
         let scalar = |op: Scalar| {
             (op.arity() == widths.len()).then_some((Meaning::Scalar { op, from, to }, NoOverflow::default()))

@@ -1,6 +1,7 @@
 //! Follows each pointer to its object, through offsets, casts, choices and arithmetic on its address.
 
 use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
 
 use super::body::Body;
 use super::lexer::Kind;
@@ -40,7 +41,7 @@ pub(super) struct Provenances<'m> {
 impl<'m> Provenances<'m> {
     pub fn new(module: &'m Module<'m>, body: &'m Body) -> Self {
         let all = body.statements();
-        let mut users = vec![Vec::new(); all.len()];
+        let mut users = vec![SmallVec::<[Origin; 4]>::new(); all.len()];
         for at in origins(all.clone()) {
             let locals = module.statements[at].operands.iter().filter_map(|operand| operand.local);
             locals.for_each(|local| users[local.index() - all.start].push(at));

@@ -126,9 +126,10 @@ impl<'a> Module<'a> {
     }
 
     /// Each piece of metadata on it: its kind, such as `!dbg`, and its tokens from the comma on.
-    pub(super) fn attachments(&self, statement: &Statement) -> Vec<(&'a str, Range<usize>)> {
+    pub(super) fn attachments(&self, statement: &Statement) -> SmallVec<[(&'a str, Range<usize>); 4]> {
         let all = statement.attachments..statement.tokens.end;
-        let commas: Vec<usize> = self.tokens.outermost(all).filter(|&at| self.tokens.kind(at) == Kind::Comma).collect();
+        let commas: SmallVec<[usize; 4]> =
+            self.tokens.outermost(all).filter(|&at| self.tokens.kind(at) == Kind::Comma).collect();
         let ends = commas.iter().skip(1).chain([&statement.tokens.end]);
         commas.iter().zip(ends).map(|(&start, &end)| (self.tokens.word(start + 1), start..end)).collect()
     }

@@ -211,6 +211,6 @@ impl Writer<'_> {
     fn define(&mut self, value: Value, at: Option<Origin>) {
         self.homes[value] = Some(self.block);
         at.into_iter().for_each(|at| self.records.define(at, value));
-        self.out.extend([b"%", &self.names.values[value][..], b" = "].concat());
+        [b"%", &self.names.values[value][..], b" = "].iter().for_each(|part| self.out.extend_from_slice(part));
     }
 }

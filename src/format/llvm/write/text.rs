@@ -53,7 +53,8 @@ impl Writer<'_> {
     }
 
     pub(super) fn new_line(&mut self, indent: &str) {
-        self.out.extend([self.line_end, indent.as_bytes()].concat());
+        self.out.extend_from_slice(self.line_end);
+        self.out.extend_from_slice(indent.as_bytes());
     }
 
     /// Starts the line of a statement as the source does, with the comments before it if this is its first copy.
@@ -66,9 +67,9 @@ impl Writer<'_> {
             self.new_line(if statement.part == Part::Label { "" } else { "  " });
             return is_first;
         };
-        let lines: Vec<&[u8]> = gap[first + 1..].split_inclusive(|&byte| byte == b'\n').collect();
+        let lines = gap[first + 1..].split_inclusive(|&byte| byte == b'\n');
         self.out.extend_from_slice(if gap[..first].ends_with(b"\r") { b"\r\n" } else { b"\n" });
-        for line in lines.into_iter().filter(|line| !line.ends_with(b"\n") || is_first) {
+        for line in lines.filter(|line| !line.ends_with(b"\n") || is_first) {
             if !self.is_stale(line) {
                 self.out.extend_from_slice(line);
             }
