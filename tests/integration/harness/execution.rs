@@ -11,6 +11,8 @@ use super::toolchain::{Scratch, Toolchain, try_stdout_of};
 pub struct Calls {
     pub least_count: u32,
     pub disjoint_only: bool,
+    /// The sticky flags are not compared. LLVM IR does not define them.
+    pub ignores_status: bool,
 }
 
 /// One call and its outcome: `struct record` in `c/runner.c`.
@@ -113,7 +115,9 @@ impl Baseline {
             let name = str::from_utf8(&rest[..end]).unwrap();
             let count = u16::from_le_bytes([rest[end + 1], rest[end + 2]]);
             let (bytes, later) = rest[end + 3..].split_at(usize::from(count) * RECORD_BYTES);
-            records.insert(name.to_owned(), bytes.chunks(RECORD_BYTES).map(Record::parse).collect());
+            let compared =
+                |record: Record| Record { status: if self.calls.ignores_status { 0 } else { record.status }, ..record };
+            records.insert(name.to_owned(), bytes.chunks(RECORD_BYTES).map(Record::parse).map(compared).collect());
             rest = later;
         }
         Ok(records)

@@ -15,6 +15,7 @@ mod c_loop;
 mod counter;
 mod operations;
 mod stream;
+mod through_llvm;
 mod timetable;
 
 use std::env;

@@ -34,12 +34,12 @@ impl Writer<'_> {
             (Some(at), Some(comment)) if !comment.starts_with(PREDECESSORS) => {
                 self.close_line(at);
             }
-            _ => self.predecessors(comment.unwrap_or_default()),
+            _ => self.predecessors(own, comment.unwrap_or_default()),
         }
     }
 
     /// Lists them in the order of the old comment, and keeps what someone has added to that.
-    fn predecessors(&mut self, old: &[u8]) {
+    fn predecessors(&mut self, label: Option<Origin>, old: &[u8]) {
         let old = old.strip_prefix(PREDECESSORS).unwrap_or_default();
         let (listed, added) = old.split_at(old.iter().position(|&byte| byte == b';').unwrap_or(old.len()));
         let places: FxHashMap<&[u8], usize> =
@@ -49,7 +49,7 @@ impl Writer<'_> {
         all.sort_by_key(|name| places.get(&name[..]).copied());
         let padding = COMMENT_COLUMN.saturating_sub(self.names.blocks[self.block].len() + 1).max(1);
         self.out.extend([&b" ".repeat(padding), PREDECESSORS, &all.join(&b", "[..])].concat());
-        if !added.is_empty() && !self.manner.is_stale.is_some_and(|is_stale| is_stale(added)) {
+        if !added.is_empty() && !label.is_some_and(|at| self.is_stale(at, added)) {
             self.out.extend([b" ", added].concat());
         }
     }

@@ -70,20 +70,21 @@ impl Writer<'_> {
         let lines = gap[first + 1..].split_inclusive(|&byte| byte == b'\n');
         self.out.extend_from_slice(if gap[..first].ends_with(b"\r") { b"\r\n" } else { b"\n" });
         for line in lines.filter(|line| !line.ends_with(b"\n") || is_first) {
-            if !self.is_stale(line) {
+            if !self.is_stale(at, line) {
                 self.out.extend_from_slice(line);
             }
         }
         is_first
     }
 
-    fn is_stale(&self, comment: &[u8]) -> bool {
-        self.manner.is_stale.is_some_and(|is_stale| comment.contains(&b';') && is_stale(comment))
+    /// A comment can be stale only in a block that is copied.
+pub(super) fn is_stale(&self, at: Origin, comment: &[u8]) -> bool {
+self.records.is_copied(at) && self.manner.is_stale.is_some_and(|is_stale| comment.contains(&b';') && is_stale(comment))
     }
 
     pub(super) fn close_line(&mut self, at: Origin) {
         let comment = &self.module.text()[self.module.trailer(at)];
-        if !self.is_stale(comment) {
+        if !self.is_stale(at, comment) {
             self.out.extend_from_slice(comment);
         }
     }
