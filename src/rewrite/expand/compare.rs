@@ -80,7 +80,6 @@ impl<'a> Run<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ir::Edge;
     use crate::rewrite::fast_path::Leaving;
 
     const DELAYED: &str = r#"
@@ -99,7 +98,7 @@ mod tests {
             let (block, entering) = (function.entry(), function.blocks[function.entry()].terminator.edges().first());
             let (streams, carried, outputs, round, stubs) = Default::default();
             let leaving = Leaving { block, streams, carried, outputs, round, stubs };
-            Expansion { prolog: vec![block], entering: entering.map(Edge::clone), leaving }
+            Expansion { prolog: vec![block], entering: entering.cloned(), leaving }
         };
         difference([(&one, &expansion(&one)), (&other, &expansion(&other))])
     }

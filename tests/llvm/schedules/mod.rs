@@ -247,8 +247,12 @@ fn a_loop_that_only_unwinding_leaves_is_left_alone() {
 #[test]
 fn only_the_loops_that_are_expanded_lose_their_comments() {
     let module = function("noalias", &format!("store i32 1, ptr %to # 1 5\n{COUNTED}"));
-    let other = "done: ; II=1\n  %x = load volatile i1, ptr %a ; Stage-0_Cycle-0\n  br i1 %x, label %done, label %end\nend:\n";
+    let other =
+        "done: ; II=1\n  %x = load volatile i1, ptr %a ; Stage-0_Cycle-0\n  br i1 %x, label %done, label %end\nend:\n";
     let expanded = Rewritten::valid(&module.replace("done:\n", other), &expanding(Expander::Peel));
     assert_eq!(expanded.outcomes("f"), ["pipeline", "as-scheduled"]);
-    assert_eq!([expanded.lines("II="), expanded.lines("Stage-")].concat(), other.lines().take(2).map(str::trim).collect::<Vec<_>>());
+    assert_eq!(
+        [expanded.lines("II="), expanded.lines("Stage-")].concat(),
+        other.lines().take(2).map(str::trim).collect::<Vec<_>>()
+    );
 }

@@ -78,8 +78,9 @@ impl Writer<'_> {
     }
 
     /// A comment can be stale only in a block that is copied.
-pub(super) fn is_stale(&self, at: Origin, comment: &[u8]) -> bool {
-self.records.is_copied(at) && self.manner.is_stale.is_some_and(|is_stale| comment.contains(&b';') && is_stale(comment))
+    pub(super) fn is_stale(&self, at: Origin, comment: &[u8]) -> bool {
+        self.records.is_copied(at)
+            && self.manner.is_stale.is_some_and(|is_stale| comment.contains(&b';') && is_stale(comment))
     }
 
     pub(super) fn close_line(&mut self, at: Origin) {
