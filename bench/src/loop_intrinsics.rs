@@ -22,6 +22,8 @@ use crate::settings::Settings;
 
 /// Each level, and whether Helium is left unused.
 const BUILDS: [(&str, bool); 3] = [("-O2", true), ("-Os", true), ("-O3", false)];
+/// For a core without Helium, which has no hardware loops either.
+const OTHER_BUILDS: [(&str, bool); 1] = [("-O2", false)];
 const FORMS: [&str; 5] = ["force", "force,guard", "force,phi", "force,phi,guard", "force,nested"];
 /// What `llc` can lower. With no options, the CPU model decides.
 const LOWERED_FORMS: [&str; 3] = ["force,phi", "force,phi,guard", ""];
@@ -40,7 +42,8 @@ struct Library {
 
 pub fn measure(settings: &Settings, findings: &mut Findings) -> Result<()> {
     let cmsis = Cmsis::fetch(&settings.cache)?;
-    for (level, without_helium) in BUILDS {
+    let is_lowered = settings.cpu.is_armv8_1_m();
+    for &(level, without_helium) in if is_lowered { &BUILDS[..] } else { &OTHER_BUILDS } {
         let build = Build { level, without_helium, ..Build::new(settings, Compiler::Clang) };
         let mut units = cmsis.units(build)?;
         units.retain(|unit| settings.selects(unit));
@@ -52,6 +55,9 @@ pub fn measure(settings: &Settings, findings: &mut Findings) -> Result<()> {
             if let Err(error) = compare(settings, &library, form, findings) {
                 findings.fault(form, error);
             }
+        }
+        if !is_lowered {
+            continue;
         }
         let sample = Sample::new(settings, &cmsis, build)?;
         let needed = cmsis.link_ir(build, &sample.units(), "sample")?;

@@ -68,7 +68,7 @@ pub enum Part {
     Sample,
     /// The share of counted loops that get `le`, at -O2 and -Os (Cortex-M55 and M85)
     HardwareLoops,
-    /// Hardware loops in LLVM IR, beside those that opt makes (Cortex-M55 and M85)
+    /// Hardware loops in LLVM IR, beside those that opt makes
     LoopIntrinsics,
     /// Time to read, transform and write CMSIS-DSP as one module of LLVM IR, beside `opt -S`
     LlvmSpeed,
@@ -92,8 +92,8 @@ impl Settings {
             Part::HardwareLoops if !self.cpu.is_armv8_1_m() => {
                 Some("`hardware-loops` needs an Armv8.1-M core, such as --cpu cortex-m55")
             }
-            Part::LoopIntrinsics if self.folder.is_some() || !self.cpu.is_armv8_1_m() => {
-                Some("`loop-intrinsics` needs CMSIS-DSP and an Armv8.1-M core, such as --cpu cortex-m55")
+            Part::LoopIntrinsics if self.folder.is_some() => {
+                Some("`loop-intrinsics` compiles CMSIS-DSP, so it cannot run with --folder")
             }
             Part::LlvmSpeed if self.folder.is_some() => {
                 Some("`llvm-speed` needs CMSIS-DSP, so it cannot run with --folder")

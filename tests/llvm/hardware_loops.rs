@@ -162,6 +162,17 @@ fn llc_makes_low_overhead_loops_that_run_on_the_board() {
 }
 
 #[test]
+fn options_apply_on_top_of_the_models_form() {
+    let source =
+        "void f(int *p, unsigned char n) { for (int i = 0; i < n; i++) for (int j = 0; j < n; j++) p[j] += i; }";
+    let module = tools::compile("clang-22", source, &[&ROLLED[..], &M55].concat());
+    assert_eq!(Rewritten::valid(&module, &in_form("")).outcomes("f"), ["nested", CONVERTED]);
+    let rewritten = Rewritten::valid(&module, &in_form("nested,bitwidth=16,decrement=2"));
+    let steps = rewritten.lines("call i16 @llvm.loop.decrement.reg.i16(");
+    assert!(steps.len() == 2 && steps.iter().all(|step| step.ends_with(", i16 2)")), "{}", rewritten.text);
+}
+
+#[test]
 fn without_force_the_model_decides() {
     let outcome = |flags: &[&str], cpu: Option<&str>| {
         let source = "void f(int *p, int n) { for (int i = 0; i < n; i++) p[i] += i; }";

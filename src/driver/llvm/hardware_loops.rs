@@ -29,12 +29,16 @@ pub(super) fn run(subject: &mut Subject) {
     }
 }
 
-/// What the user forces, or else what the core has. A 32-bit Arm core needs a function that is built for its loops.
+/// What the user forces, or else asks for on top of what the core has. A 32-bit Arm core needs a function that is built
+/// for its loops.
 fn form(subject: &Subject) -> Option<HardwareLoops> {
-    subject.options.hardware_loops.filter(|form| form.force).or_else(|| {
-        let cpu = subject.cpu.filter(|cpu| cpu.timings()[0].has_hardware_loops())?;
-        (cpu.runs("aarch64") || subject.module.allows_low_overhead_loops(subject.body)).then(Intrinsics::native_form)
-    })
+    let asked = subject.options.hardware_loops.unwrap_or_default();
+    if asked.force {
+        return Some(asked);
+    }
+    let cpu = subject.cpu.filter(|cpu| cpu.timings()[0].has_hardware_loops())?;
+    let suits = cpu.runs("aarch64") || subject.module.allows_low_overhead_loops(subject.body);
+    suits.then(|| Intrinsics::native_form(asked))
 }
 
 fn record(subject: &mut Subject, header: Block) {

@@ -45,9 +45,9 @@ impl Module<'_> {
 }
 
 impl Intrinsics<'_> {
-    /// The only form that LLVM lowers to Armv8.1-M's `dls`, `wls` and `le`.
-    pub fn native_form() -> HardwareLoops {
-        HardwareLoops { phi: true, guard: true, ..HardwareLoops::default() }
+    /// With what LLVM needs in order to make Armv8.1-M's `dls`, `wls` and `le`.
+    pub fn native_form(asked: HardwareLoops) -> HardwareLoops {
+        HardwareLoops { phi: true, guard: true, ..asked }
     }
 
     fn counter(&self) -> Type {

@@ -89,7 +89,7 @@ impl Planner<'_> {
             _ if (holds_one || contents.shares_counter) && !form.nested => return Err(Reason::CounterTaken.into()),
             Some(at) if !form.force => return Err(Reason::CounterLostInCall.at(at)),
             // The back end may still give the counter to an inner loop that we leave.
-            _ if !the_loop.innermost && !form.force => return Err(Reason::CounterTaken.into()),
+            _ if !(the_loop.innermost || form.force || form.nested) => return Err(Reason::CounterTaken.into()),
             _ if contents.masks && !form.force => return Err(Reason::TailPredicated.into()),
             _ => {}
         }

@@ -13,7 +13,7 @@ pub(super) struct Contents {
     pub is_hardware: bool,
     /// A loop in it or round it is a hardware loop.
     pub shares_counter: bool,
-    /// A call in it, and where that is in the source.
+    /// A call in it or in an inner loop, and where that is in the source.
     pub call: Option<Option<Origin>>,
     pub masks: bool,
     /// An instruction in it may never finish, or may be seen from outside.
@@ -60,6 +60,7 @@ impl Survey {
             let inner = contents[index];
             if let Some(outer) = inner.parent.map(|parent| &mut contents[parent]) {
                 outer.shares_counter |= inner.is_hardware || inner.shares_counter;
+                outer.call = outer.call.or(inner.call);
                 outer.is_tangled |= inner.is_tangled;
             }
         }
