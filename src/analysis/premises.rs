@@ -8,7 +8,9 @@ use std::borrow::Cow;
 use cranelift_entity::SecondaryMap;
 
 use super::{Atom, Comparison, Dominators, FlowGraph, Sum, Symbolic};
-use crate::ir::{BinaryOp, Block, Condition, Function, Meaning, Predicate, Scalar, Terminator, Test, Type, Value};
+use crate::ir::{
+    BinaryOp, Block, Condition, Function, Meaning, Predicate, Scalar, Terminator, Test, Type, Value, mask,
+};
 
 /// Only the nearest are used, which keeps the analysis linear in the code.
 const MOST_PREMISES: usize = 48;
@@ -82,7 +84,7 @@ impl<'a> Premises<'a> {
 
     fn take_apart(&self, condition: Condition, depth: u32, settled: &mut Vec<Comparison>) {
         if let Some(comparison) = self.symbolic.comparison(condition) {
-            settled.extend(self.source_of_bits(&comparison));
+            settled.extend(self.source_of_bits(&comparison).into_iter().chain(self.narrowed(&comparison)));
             settled.push(comparison);
         }
         if let (Test::Zero { width: 1, zero }, 1..) = (condition.test, depth) {
@@ -90,6 +92,20 @@ impl<'a> Premises<'a> {
                 self.take_apart(Condition { value, ..condition }, depth - 1, settled);
             }
         }
+    }
+
+    /// A widened number and one that is no larger compare alike in the narrow width. A vectorizer's test for a remainder
+    /// is made in the wide one.
+    fn narrowed(&self, Comparison { predicate, width, lhs, rhs }: &Comparison) -> Option<Comparison> {
+        let bits = [lhs, rhs].into_iter().find_map(|side| match side.as_atom()? {
+            Atom::Extended { bits, .. } => Some(*bits),
+            _ => None,
+        })?;
+        let fits = |side: &Sum| self.symbolic.range(side, *width).1 <= mask(bits);
+        (!predicate.is_signed() && fits(lhs) && fits(rhs)).then(|| {
+            let [lhs, rhs] = [lhs, rhs].map(|side| side.clone().truncated(bits));
+            Comparison { predicate: *predicate, width: bits, lhs, rhs }
+        })
     }
 
     /// A number is not zero if what a mask, a shift or a division leaves of it is not.

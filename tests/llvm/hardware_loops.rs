@@ -95,6 +95,8 @@ fn nests_unrotated_loops_and_unrolled_ones_give_the_same_results() {
     assert_outcomes(&converted(&unrotated, "force,phi", &expected, tools::run), "exit-not-at-latch", "up");
 
     let unrolled = tools::compile("clang-22", SUBJECTS, &["-O3"]);
+    let remainders = converted(&unrolled, "force", &expected, tools::run).outcomes("down");
+    assert!(remainders.len() > 1 && remainders.iter().all(|it| it == CONVERTED), "{remainders:?}");
     for form in ["force,nested,guard,bitwidth=64", "force,nested,phi,guard,bitwidth=64"] {
         let outcomes = converted(&unrolled, form, &expected, tools::run).outcomes("nest");
         assert!(outcomes.len() > 2 && outcomes.iter().all(|it| it == CONVERTED), "{outcomes:?}");
