@@ -6,4 +6,4 @@ pub(crate) mod llvm;
 pub(crate) mod spirv;
 mod timetable;
 
-pub(crate) use timetable::states_schedule;
+pub(crate) use timetable::{Change, states_schedule};

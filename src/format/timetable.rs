@@ -22,7 +22,7 @@ pub(super) struct Spot {
 }
 
 /// Bytes of the input, and what takes their place.
-pub(super) type Change = (Range<usize>, String);
+pub(crate) type Change = (Range<usize>, String);
 
 /// The integer at the start of the text, and its length.
 fn number(text: &[u8]) -> Option<(i64, usize)> {

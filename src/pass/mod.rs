@@ -23,7 +23,7 @@ use crate::rewrite::{Counted, Cursors, Recipe, Rewrite, Template, trace_iteratio
 use crate::schedule::{Bound, Frame, Problem, Timetable, Views, bound};
 use expand_mlx::Split;
 pub(crate) use hardware_loop::{Verdict, convert_loops};
-pub(crate) use requested::{Budget, Outcome, Unrolled, unroll_as_requested};
+pub(crate) use requested::{Budget, Outcome, Unrolled, unroll_as_requested, why_not_unrolled};
 pub(crate) use timetable::{Pipelined, plan_under_own_test};
 use workload::Workload;
 

@@ -5,12 +5,17 @@ mod schedules;
 mod subject;
 mod unroll;
 
+use std::sync::mpsc;
+use std::thread;
+
 use rustc_hash::FxHashMap;
 
 use super::{Optimized, request};
 use crate::analysis::{Loop, find_loops};
 use crate::error::Error;
-use crate::format::llvm::{Body, Editor, Manner, Module};
+use crate::format::Change;
+use crate::format::llvm::{Body, Editor, Lifted, Manner, Module};
+use crate::ir::Function;
 use crate::machine::Cpu;
 use crate::options::Options;
 use crate::pass::Budget;
@@ -18,13 +23,27 @@ use crate::remark::{Declined, Reason};
 use crate::report::{CodeBytes, LoopReport, Remark, Report};
 use subject::Subject;
 
-struct Job<'a> {
+/// How many functions go from the thread that plans to the one that writes at a time, and how many such lots may wait.
+const LOT: usize = 32;
+const WAITING: usize = 4;
+/// That of a main thread. Unrolling recurses into inner loops.
+const STACK_BYTES: usize = 8 << 20;
+
+struct Planner<'a> {
     module: &'a Module<'a>,
     options: &'a Options,
-    editor: Editor<'a>,
     budget: Budget,
     /// The model for each `target-cpu`, where there is one.
     models: FxHashMap<&'a str, Option<Cpu>>,
+}
+
+/// What the steps have made of a function.
+#[derive(Default)]
+struct Planned {
+    reports: Vec<LoopReport>,
+    comments: Vec<Change>,
+    /// As it was, and as it is to be written.
+    rewritten: Option<(Lifted, Function, Manner)>,
 }
 
 pub(super) fn is_its_input(input: &[u8]) -> bool {
@@ -35,25 +54,36 @@ pub(super) fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Err
     let module = &Module::read(input)?;
     request::check_functions(options, |name| module.bodies.iter().any(|body| body.name == name))?;
     let budget = request::budget(options, module.len(), u64::MAX);
-    let mut job = Job { module, options, editor: Editor::new(module), budget, models: FxHashMap::default() };
-    let mut loops = Vec::new();
-    for body in &module.bodies {
-        loops.extend(job.function(body)?);
-    }
+    let mut planner = Planner { module, options, budget, models: FxHashMap::default() };
+    let (mut editor, mut loops) = (Editor::new(module), Vec::new());
+    // Each thread takes the functions in order and hears nothing back, so the output does not depend on their pace.
+    thread::scope(|scope| {
+        let (sender, receiver) = mpsc::sync_channel(WAITING);
+        let plan = || {
+            let mut lots = module.bodies.chunks(LOT).map(|lot| lot.iter().map(|body| planner.function(body)).collect());
+            _ = lots.try_for_each(move |lot: Vec<Result<Planned, Error>>| sender.send(lot));
+        };
+        let spawned = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, plan);
+        spawned.map_err(|cause| Error::new(format!("cannot start a thread: {cause}")))?;
+        for (body, planned) in module.bodies.iter().zip(receiver.into_iter().flatten()) {
+            loops.extend(write((module, &mut editor), options, body, planned?));
+        }
+        Ok(())
+    })?;
     loops.sort_by_key(|report| report.line);
-    let output = job.editor.finish();
+    let output = editor.finish();
     let code_bytes = CodeBytes { before: input.len() as u64, after: output.len() as u64 };
-    let cpu = options.cpu.iter().chain(job.models.values().flatten()).map(Cpu::name).min();
+    let cpu = options.cpu.iter().chain(planner.models.values().flatten()).map(Cpu::name).min();
     Ok(Optimized { output, report: Report::new("llvm", cpu, code_bytes, loops) })
 }
 
-impl<'a> Job<'a> {
-    fn function(&mut self, body: &'a Body) -> Result<Vec<LoopReport>, Error> {
+impl<'a> Planner<'a> {
+    fn function(&mut self, body: &'a Body) -> Result<Planned, Error> {
         let (module, options) = (self.module, self.options);
         let loops = find_loops(&module.flow(body));
         let reports: Vec<LoopReport> = loops.iter().map(|the_loop| self.described(body, the_loop)).collect();
         let lifted = match &body.hindrance {
-            _ if loops.is_empty() => return Ok(reports),
+            _ if loops.is_empty() => return Ok(Planned::default()),
             _ if !options.functions.is_empty() && !options.functions.contains(&body.name) => {
                 Err(Reason::NotAsked.into())
             }
@@ -62,7 +92,10 @@ impl<'a> Job<'a> {
         };
         let lifted = match lifted {
             Ok(lifted) => lifted,
-            Err(declined) => return Ok(reports.into_iter().map(|report| self.left_alone(report, &declined)).collect()),
+            Err(declined) => {
+                let reports = reports.into_iter().map(|report| left_alone(module, report, &declined)).collect();
+                return Ok(Planned { reports, ..Planned::default() });
+            }
         };
         let named = module.attribute(body, "target-cpu").filter(|_| options.cpu.is_none());
         let model = named.and_then(|name| self.models.entry(name).or_insert_with(|| Cpu::named(name).ok()).as_ref());
@@ -71,39 +104,20 @@ impl<'a> Job<'a> {
             body,
             options,
             cpu: options.cpu.as_ref().or(model),
-            editor: &mut self.editor,
-            budget: self.budget,
+            comments: Vec::new(),
+            budget: &mut self.budget,
             function: lifted.function.clone(),
             changed: false,
             manner: Manner::default(),
             loops: reports.into_iter().map(|report| LoopReport { understood: true, ..report }).collect(),
         };
 
-        unroll::run(&mut subject);
+        unroll::run(&mut subject, &loops);
         schedules::run(&mut subject)?;
         hardware_loops::run(&mut subject);
 
-        let Subject { function, changed, manner, budget, loops: mut reports, .. } = subject;
-        if !changed {
-            return Ok(reports);
-        }
-        let allowance = request::allowance(options, module.text().len());
-        match self.editor.rewrite((body, &lifted), function, manner, allowance) {
-            Ok(gains) => {
-                self.budget = budget;
-                for (rewrite, the_loop) in reports.iter_mut().map(|report| &mut report.rewrite).zip(&loops) {
-                    let gain = the_loop.blocks.iter().map(|&block| gains[block]).sum();
-                    rewrite.iter_mut().for_each(|rewrite| rewrite.added_bytes = gain);
-                }
-                Ok(reports)
-            }
-            Err(reason) => {
-                let undone = |it: LoopReport| {
-                    if it.rewrite.is_some() { self.left_alone(it, &reason.clone().into()) } else { it }
-                };
-                Ok(reports.into_iter().map(undone).collect())
-            }
-        }
+        let Subject { function, changed, manner, comments, loops: reports, .. } = subject;
+        Ok(Planned { reports, comments, rewritten: changed.then_some((lifted, function, manner)) })
     }
 
     fn described(&self, body: &Body, the_loop: &Loop) -> LoopReport {
@@ -119,9 +133,34 @@ impl<'a> Job<'a> {
             ..LoopReport::default()
         }
     }
+}
 
-    fn left_alone(&self, report: LoopReport, declined: &Declined) -> LoopReport {
-        let remark = Remark::new(&declined.reason, declined.at.map_or(report.line, |at| self.module.line(at)));
-        LoopReport { rewrite: None, cycles_after: None, remark: Some(remark), ..report }
+fn write(
+    (module, editor): (&Module, &mut Editor),
+    options: &Options,
+    body: &Body,
+    planned: Planned,
+) -> Vec<LoopReport> {
+    let Planned { mut reports, comments, rewritten } = planned;
+    comments.into_iter().for_each(|(span, text)| editor.replace(span, text.into()));
+    let Some((lifted, function, manner)) = rewritten else { return reports };
+    match editor.rewrite((body, &lifted), function, manner, request::allowance(options, module.text().len())) {
+        Ok(gains) => {
+            for (rewrite, the_loop) in reports.iter_mut().map(|report| &mut report.rewrite).zip(&lifted.loops) {
+                let gain = the_loop.blocks.iter().map(|&block| gains[block]).sum();
+                rewrite.iter_mut().for_each(|rewrite| rewrite.added_bytes = gain);
+            }
+            reports
+        }
+        Err(reason) => {
+            let undone =
+                |it: LoopReport| if it.rewrite.is_some() { left_alone(module, it, &reason.clone().into()) } else { it };
+            reports.into_iter().map(undone).collect()
+        }
     }
+}
+
+fn left_alone(module: &Module, report: LoopReport, declined: &Declined) -> LoopReport {
+    let remark = Remark::new(&declined.reason, declined.at.map_or(report.line, |at| module.line(at)));
+    LoopReport { rewrite: None, cycles_after: None, remark: Some(remark), ..report }
 }

@@ -78,10 +78,9 @@ fn pipeline(subject: &mut Subject, the_loop: &Loop) -> Result<(), Error> {
             report.cycles_after = Some(summary.cycles / unrolled as f64);
             (report.rewrite, report.remark) =
                 (Some(RewriteReport { unroll: unrolled, ..described(&summary, 0, options) }), None);
-            summary
-                .timetable
-                .iter()
-                .for_each(|timetable| module.annotate(subject.editor, body, &the_loop.blocks, timetable));
+            subject
+                .comments
+                .extend(summary.timetable.iter().flat_map(|it| module.annotations(body, &the_loop.blocks, it)));
             if let Some(function) = expanded {
                 (subject.function, subject.changed) = (function, true);
                 subject.manner = Manner { interleaves: true, is_stale: Some(states_schedule), ..subject.manner };

@@ -1,6 +1,7 @@
 //! One function on its way through the steps.
 
-use crate::format::llvm::{Body, Editor, Manner, Module};
+use crate::format::Change;
+use crate::format::llvm::{Body, Manner, Module};
 use crate::ir::{Block, Function};
 use crate::machine::Cpu;
 use crate::options::Options;
@@ -14,9 +15,9 @@ pub(super) struct Subject<'s, 'a> {
     pub body: &'a Body,
     pub options: &'a Options,
     pub cpu: Option<&'s Cpu>,
-    /// For changes to the text of a function that is not `changed`.
-    pub editor: &'s mut Editor<'a>,
-    pub budget: Budget,
+    /// Changes to the text of a function that is not `changed`.
+    pub comments: Vec<Change>,
+    pub budget: &'s mut Budget,
     pub function: Function,
     /// The function is to be written anew.
     pub changed: bool,

@@ -1,8 +1,7 @@
 //! The sizes of types and the offsets of fields, by the module's `target datalayout`.
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::rc::Rc;
+use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
@@ -16,7 +15,7 @@ pub(super) struct Extent {
     /// From one element of an array to the next.
     pub stride: u64,
     /// Of a structure's fields.
-    pub offsets: Rc<[u64]>,
+    pub offsets: Arc<[u64]>,
     alignment: u64,
 }
 
@@ -36,7 +35,7 @@ pub(super) struct Layout {
     is_stated: bool,
     /// In bits, by the letter and the size of their specification.
     alignments: BTreeMap<(char, u64), u64>,
-    extents: RefCell<FxHashMap<TypeId, Option<Extent>>>,
+    extents: Mutex<FxHashMap<TypeId, Option<Extent>>>,
 }
 
 impl Default for Layout {
@@ -46,7 +45,7 @@ impl Default for Layout {
             non_integral: Vec::new(),
             is_stated: true,
             alignments: [(1, 8), (8, 8), (16, 16), (32, 32), (64, 32)].map(|(size, to)| (('i', size), to)).into(),
-            extents: RefCell::default(),
+            extents: Mutex::default(),
         }
     }
 }
@@ -122,11 +121,11 @@ impl Layout {
     }
 
     fn nested(&self, types: &Types, id: TypeId, depth: usize) -> Option<Extent> {
-        if let Some(known) = self.extents.borrow().get(&id) {
+        if let Some(known) = self.extents.lock().ok()?.get(&id) {
             return known.clone();
         }
         let extent = if depth < DEEPEST { self.measure(types, id, depth) } else { None };
-        self.extents.borrow_mut().insert(id, extent.clone());
+        self.extents.lock().ok()?.insert(id, extent.clone());
         extent
     }
 

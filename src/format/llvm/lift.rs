@@ -30,7 +30,7 @@ pub(crate) struct Lifted {
     /// The tokens of each constant of the source.
     pub(super) constants: FxHashMap<Value, Range<usize>>,
     pub(super) graph: FlowGraph,
-    pub(super) loops: Vec<Loop>,
+    pub loops: Vec<Loop>,
 }
 
 struct Lifter<'m> {

@@ -36,5 +36,6 @@ mod write;
 
 pub(crate) use body::Body;
 pub(crate) use editor::{Editor, Manner};
+pub(crate) use lift::Lifted;
 pub(crate) use loop_unit::Intrinsics;
 pub(crate) use module::Module;

@@ -5,11 +5,11 @@ use std::ops::Range;
 use cranelift_entity::EntityRef;
 
 use super::body::Body;
-use super::editor::Editor;
+
 use super::module::Module;
 use super::statement::{Part, origins};
 use crate::error::Error;
-use crate::format::timetable::{Spot, interval};
+use crate::format::timetable::{Change, Spot, interval};
 use crate::ir::{Block, Origin};
 use crate::schedule::{Placing, Timetable};
 
@@ -32,7 +32,7 @@ impl Module<'_> {
     }
 
     /// Phis start the first stage, and branches end it.
-    pub fn annotate(&self, editor: &mut Editor, body: &Body, blocks: &[Block], timetable: &Timetable) {
+    pub fn annotations(&self, body: &Body, blocks: &[Block], timetable: &Timetable) -> Vec<Change> {
         let (input, ii, header) = (self.text(), timetable.ii.unwrap_or(1), blocks[0]);
         let mut changes =
             vec![self.spot(body.label(header)).with_heading(input, self.text_of(body, header), timetable)];
@@ -44,7 +44,7 @@ impl Module<'_> {
             };
             changes.extend(placing.map(|placing| self.spot(at).with_placing(input, placing)));
         }
-        changes.into_iter().for_each(|(span, text)| editor.replace(span, text.into()));
+        changes
     }
 
     /// Whether a comment can follow the header's label and each instruction.

@@ -80,10 +80,14 @@ pub(crate) fn unroll_as_requested(
     Ok(Unrolled { function, loops })
 }
 
+/// Where the hints and the options settle that, with no analysis.
+pub(crate) fn why_not_unrolled(function: &Function, header: Block, options: &Options) -> Option<Reason> {
+    Wish::new(function.blocks[header].marks.stated_hints(), options).err()
+}
+
 /// The function as the loops that are to be unrolled need it, where that differs from the source.
 fn closed(source: &Function, nest: &Nest, options: &Options) -> Option<Function> {
-    let is_wished =
-        |region: &Region| Wish::new(source.blocks[region.body.header].marks.stated_hints(), options).is_ok();
+    let is_wished = |region: &Region| why_not_unrolled(source, region.body.header, options).is_none();
     let forks = nest.regions.iter().enumerate().filter(|(_, region)| region.forks && is_wished(region));
     let forks: Vec<usize> = forks.map(|(index, _)| index).collect();
     let is_open = forks.iter().any(|&index| !nest.regions[index].escaping.is_empty());

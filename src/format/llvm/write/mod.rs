@@ -69,7 +69,10 @@ pub(super) fn write(
     manner: Manner,
     nodes: &mut NewNodes,
 ) -> Wrote<Written> {
-    validate(&function)?;
+    // What comes of this is validated in any build.
+    if cfg!(debug_assertions) {
+        validate(&function)?;
+    }
     let pads = &module.legalize(&mut function)?;
     let (function, graph) = (&function, &FlowGraph::of(&function));
     let names = Names::new((module, body), (function, graph), |block| {
