@@ -130,6 +130,7 @@ pub(crate) enum Reason {
     NeedsCount,
     Unscheduled,
     DontPipeline,
+    Convergent,
     AsScheduled,
     Flawed(Flaw),
     /// One of our own checks failed.
@@ -325,6 +326,11 @@ impl Reason {
             Unscheduled => ("unscheduled", "no comment gives it a schedule", "none needed"),
             AsScheduled => ("as-scheduled", "it already has the order of its schedule", "none needed"),
             DontPipeline => ("dont-pipeline", "it is marked not to be pipelined", "none needed"),
+            Convergent => (
+                "convergent",
+                "it has a convergent call, and a guard would choose between two copies of it",
+                "pass --expander peel, and mark its pointers `noalias`",
+            ),
             Flawed(_) => ("bad-schedule", "its schedule is wrong", "mend the comments"),
             Bug(what) => (
                 INTERNAL_ERROR,

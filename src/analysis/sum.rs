@@ -1,6 +1,6 @@
 //! Linear expressions modulo 2^64 in one normal form, so that equal sums compare equal.
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::ir::{Symbol, Value, mask, sign_extend};
 
@@ -19,13 +19,13 @@ pub(crate) enum Atom {
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Sum {
     /// Sorted by atom, with no scale zero.
-    terms: Vec<(Atom, i64)>,
+    terms: SmallVec<[(Atom, i64); 2]>,
     pub constant: i64,
 }
 
 impl From<Atom> for Sum {
     fn from(atom: Atom) -> Sum {
-        Sum { terms: vec![(atom, 1)], constant: 0 }
+        Sum { terms: smallvec![(atom, 1)], constant: 0 }
     }
 }
 
@@ -37,7 +37,7 @@ impl From<Value> for Sum {
 
 impl Sum {
     pub fn constant(constant: i64) -> Sum {
-        Sum { terms: Vec::new(), constant }
+        Sum { terms: SmallVec::new(), constant }
     }
 
     pub fn terms(&self) -> &[(Atom, i64)] {
@@ -89,10 +89,14 @@ impl Sum {
             return self;
         }
         let mut low = self;
-        let is_idle = |(atom, _): &mut (Atom, i64)| matches!(atom, Atom::Extended { bits, .. } if *bits >= width);
-        for (atom, scale) in low.terms.extract_if(.., is_idle).collect::<SmallVec<[_; 2]>>() {
-            if let Atom::Extended { inner, .. } = atom {
-                low = low.plus(&inner, scale);
+        let is_idle = |(atom, _): &(Atom, i64)| matches!(atom, Atom::Extended { bits, .. } if *bits >= width);
+        if low.terms.iter().any(is_idle) {
+            let idle: SmallVec<[_; 2]>;
+            (idle, low.terms) = std::mem::take(&mut low.terms).into_iter().partition(is_idle);
+            for (atom, scale) in idle {
+                if let Atom::Extended { inner, .. } = atom {
+                    low = low.plus(&inner, scale);
+                }
             }
         }
         low.constant = sign_extend(low.constant, width);

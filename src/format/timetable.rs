@@ -53,7 +53,9 @@ fn find_placing(text: &[u8]) -> Option<Result<(Range<usize>, Placing), usize>> {
 
 /// The first interval in the text, with what we write after it.
 fn find_interval(text: &[u8]) -> Option<(Range<usize>, i64)> {
-    starts(text, b"II").find_map(|start| {
+    let is_unquoted =
+        |&at: &usize| text[..at].iter().rev().take_while(|&&it| it != b'\n').filter(|&&it| it == b'"').count() % 2 == 0;
+    starts(text, b"II").filter(is_unquoted).find_map(|start| {
         let gap = text[start + 2..].iter().take_while(|byte| b" \t=:-_".contains(byte)).count();
         let (ii, length) = number(&text[start + 2 + gap..]).filter(|_| gap > 0)?;
         let end = start + 2 + gap + length;

@@ -72,6 +72,8 @@ pub(crate) struct Hints {
     pub must_end: bool,
     /// It holds something of which there must be only one.
     pub dont_copy: bool,
+    /// It holds something that invocations run together, so all must take the same copy of it.
+    pub convergent: bool,
     /// The format's number for the statement of these hints, which may say more that stays true.
     pub node: Option<u32>,
 }
@@ -89,6 +91,7 @@ impl Hints {
             trip_multiple: whole_rounds(self.trip_multiple.filter(|multiple| multiple % factor == 0)),
             dont_pipeline: self.dont_pipeline,
             must_end: self.must_end,
+            convergent: self.convergent,
             node: self.node,
             ..Hints::default()
         }

@@ -35,8 +35,9 @@ impl FastPath<'_> {
             self.require(&Comparison { predicate: Predicate::Uge, width, lhs: span.clone(), rhs })?;
             self.count_guard = Some(self.shelter.unwrap_or(self.first)).filter(|&block| block != self.builder.block);
         }
-        let mut guards: Vec<Comparison> =
-            count.precondition.iter().filter(|it| !promised && !symbolic.proves(it)).cloned().collect();
+        let mut precondition = count.precondition.as_ref().filter(|it| !promised && !symbolic.proves(it));
+        let or_once = precondition.take_if(|_| shape.replaces && count.at_latch);
+        let mut guards: Vec<Comparison> = precondition.into_iter().cloned().collect();
         let (ranges, windows): (Vec<_>, Vec<_>) = tests.iter().partition(|test| test.growth() > 0);
         guards.extend(windows.iter().map(|test| test.passes(&Sum::default(), word)));
         let assumes = !count.assumes.is_empty() || !counted.addresses.assumes.is_empty();
@@ -45,11 +46,12 @@ impl FastPath<'_> {
         }
 
         let divisor = count.stride.checked_mul(shape.unroll.into()).filter(|&divisor| divisor <= mask(width))?;
-        self.make_room(if assumes || !ranges.is_empty() { FOR_A_RANGE } else { 1 });
+        self.make_room(if assumes || !ranges.is_empty() || or_once.is_some() { FOR_A_RANGE } else { 1 });
         self.rounds = match shape.replaces && count.at_latch && !count.span_never_wraps(symbolic) {
             true => self.quotient(&span.offset(-(divisor as i64)), width, divisor).offset(1),
             false => self.quotient(&span, width, divisor),
         };
+        or_once.into_iter().for_each(|precondition| self.run_once_unless(precondition));
         let most_trips = count.at_most(symbolic, promised);
         guards.extend(self.wrap_guards(most_trips));
         guards.extend(self.range_limit(ranges.iter().map(|test| test.growth()).max().unwrap_or(0), most_trips));
@@ -62,6 +64,20 @@ impl FastPath<'_> {
         guards.iter().try_for_each(|guard| self.require(guard))?;
         self.enter_shelter();
         Some(())
+    }
+
+    /// A loop that starts past its bound still runs to its test.
+    fn run_once_unless(&mut self, precondition: &Comparison) {
+        let function = &mut self.function;
+        let (rounds, holds) =
+            (self.builder.value(function, &self.rounds), self.builder.condition(function, precondition));
+        let (single, both) = (function.add_block(), function.add_block());
+        let one = Builder::new(self.recipe.machine, single).value(function, &Sum::constant(1));
+        function.blocks[single].terminator = Terminator::Jump(Edge { to: both, args: vec![one] });
+        let edges = [Edge { to: both, args: vec![rounds] }, Edge::bare(single)];
+        function.blocks[self.builder.block].terminator = Terminator::Branch(holds, edges);
+        self.rounds = function.add_param(both, self.recipe.site.word()).into();
+        self.builder = Builder::new(self.recipe.machine, both);
     }
 
     fn is_frugal(&self) -> bool {

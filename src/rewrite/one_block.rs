@@ -1,4 +1,4 @@
-//! Makes one block of a loop whose only branch is its exit.
+//! Makes one block of a loop whose only branch is its exit, with one edge into it.
 //!
 //! ```text
 //! head: a; leave unless p                 a; leave unless p
@@ -8,8 +8,9 @@
 use rustc_hash::FxHashSet;
 
 use super::clone::ValueMap;
+use super::preheaders::Preheaders;
 use super::prune::prune;
-use crate::analysis::Loop;
+use crate::analysis::{FlowGraph, Loop};
 use crate::ir::{Block, BlockData, Edge, Function, Marks, Terminator, Value};
 
 pub(crate) struct OneBlock {
@@ -35,6 +36,16 @@ impl OneBlock {
             .then_some(())?;
         let exit = edges.iter().position(|edge| !the_loop.contains(edge.to)).filter(|_| after.iter().all(jumps))?;
         let (mut function, header) = (source.clone(), the_loop.header);
+        // An edge that nothing reaches would count as a way in.
+        let graph = FlowGraph::of(source);
+        source
+            .blocks
+            .keys()
+            .filter(|&it| graph.position(it).is_none())
+            .for_each(|it| function.blocks[it] = BlockData::default());
+        if after.is_empty() {
+            Preheaders::insert(&mut function, &graph, std::slice::from_ref(the_loop));
+        }
         if the_loop.blocks.len() > 1 {
             let mut same = ValueMap::default();
             for &block in &the_loop.blocks[1..] {

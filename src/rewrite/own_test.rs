@@ -163,6 +163,9 @@ impl OwnTest<'_> {
                 Some(_) => return Err(self.count.and_then(TripCount::known).map_or(Reason::NoGain, Reason::FewTrips)),
                 None => {}
             }
+            if function.blocks[header].marks.stated_hints().convergent {
+                return Err(Reason::Convergent);
+            }
             let (holds, next) = (builder.condition(&mut function, &guard), function.add_block());
             let edges = [Edge::bare(next), Edge { to: header, args: entering.clone() }];
             let label = function.blocks[header].marks.label;
@@ -202,20 +205,11 @@ impl OwnTest<'_> {
     }
 }
 
-/// Leads the edges into the loop to `first`, and returns what the header's parameters start as there.
+/// Leads the one edge into the loop to `first`, and returns what the header's parameters start as there.
 fn divert(function: &mut Function, header: Block, first: Block) -> Vec<Value> {
-    let entries = function.blocks.keys().filter(|&block| block != header);
-    let count = entries.flat_map(|block| function.successors(block)).filter(|&to| to == header).count();
-    let params = if count == 1 { Vec::new() } else { function.blocks[header].params.clone() };
-    let mut entering: Vec<Value> = params.into_iter().map(|param| function.add_param_like(first, param)).collect();
-    let blocks = function.blocks.iter_mut().filter(|(block, _)| *block != header);
-    for edge in blocks.flat_map(|(_, data)| data.terminator.edges_mut()).filter(|edge| edge.to == header) {
-        edge.to = first;
-        if count == 1 {
-            entering = std::mem::take(&mut edge.args);
-        }
-    }
-    entering
+    let others = function.blocks.iter_mut().filter(|(block, _)| *block != header);
+    let edge = others.flat_map(|(_, data)| data.terminator.edges_mut()).find(|edge| edge.to == header);
+    edge.map(|edge| std::mem::replace(edge, Edge::bare(first)).args).unwrap_or_default()
 }
 
 /// Ends the epilog with the loop's exit, and gives the blocks before `first` the copies of the loop's values. Those

@@ -44,9 +44,9 @@ impl<'a> Counted<'a> {
             .all(|&block| self.stay(block).is_some() || self.function.successors(block).count() == 1)
     }
 
-    /// Whether a counter of `word` bits can run all of the whole iterations, whatever the loop is entered with. One that
-    /// `wraps_freely` takes 0 for the largest count.
-    pub fn covers_every_count(&self, word: u8, wraps_freely: bool) -> bool {
+    /// Whether a counter of `word` bits can run all of the whole iterations, whatever the loop is entered with. One
+    /// `in_software` takes 0 for the largest count, and can be set to 1 for a loop that starts past its bound.
+    pub fn covers_every_count(&self, word: u8, in_software: bool) -> bool {
         let (count, symbolic, the_loop) = (self.count, self.symbolic(), self.the_loop());
         let leaves = |&&block: &&_| self.function.successors(block).any(|to| !the_loop.contains(to));
         let has_other_exits = the_loop.blocks.iter().filter(leaves).count() > count.exits.len();
@@ -71,8 +71,8 @@ impl<'a> Counted<'a> {
             variable.width >= word || extended == variable.start || count.exits.iter().flat_map(exit).all(ignores_them)
         });
         let is_entered = count.precondition.iter().all(|precondition| symbolic.proves(precondition));
-        let fits = wraps_freely || count.stride > 1 || count.span_never_wraps(symbolic);
-        !count.at_latch || starts_whole && is_entered && fits
+        let fits = count.stride > 1 || count.span_never_wraps(symbolic);
+        !count.at_latch || starts_whole && (in_software || is_entered && fits)
     }
 
     fn insts(&self) -> impl Iterator<Item = ((Block, usize), &'a Inst)> + use<'a> {

@@ -2,6 +2,7 @@
 
 use loopwright::{Cpu, Error, Options};
 
+use crate::harness::Element::Word;
 use crate::harness::target::M55;
 use crate::harness::{AARCH64, Calls, Optimized, instructions};
 use crate::traps::{Trap, WORK, counted};
@@ -144,6 +145,21 @@ fn peeling_needs_no_copy_of_the_loop() {
     let body = "ldr w6, [x1], 4 ## 0 2; mul w7, w6, w4 ## 1 1; str w7, [x0], 4 ## 3 0; subs w3, w3, 1 ## 0 0";
     let peeled = expand(body, "II=3", "--assume-no-alias");
     assert!(!peeled.function("f").contains("subs") && peeled.rewrite("f").break_even.is_none(), "{}", peeled.text);
+}
+
+#[test]
+fn a_peeled_loop_that_starts_past_its_bound_runs_once() {
+    let body = "ldr w6, [x1], 4 ## 0 2; mul w7, w6, w4 ## 1 1; str w7, [x0], 4 ## 2 0; subs w3, w3, 1 ## 0 0";
+    let trap = |body: &str| {
+        let text = format!("sub w3, w3, 3; .L_loop:; {body}; b.gt .L_loop; add x0, x0, w3, sxtw; sub x0, x0, x1; ret");
+        Trap::default().with("f", Word, ["n + 1"; 3], &text)
+    };
+    let peeled =
+        AARCH64.optimize(&scheduled(&trap(body), "II=3"), "--expand-schedule --expander both --assume-no-alias");
+    assert!(!peeled.function("f").contains("subs"), "{}", peeled.text);
+    trap(&body.replace(" ## ", " // "))
+        .baseline(Calls { disjoint_only: true, ..Calls::default() })
+        .assert_matches(&peeled);
 }
 
 #[test]

@@ -30,7 +30,8 @@ pub(super) fn run(subject: &mut Subject) -> Result<(), Error> {
         || options.expand_schedule
         || options.runs(Pass::Pipeline) && subject.cpu.is_some_and(|it| it.runs("llvm"))
     {
-        for the_loop in find_loops(&FlowGraph::of(&subject.function)) {
+        // From the last to the first, so that each finds the values that come into it as the source has them.
+        for the_loop in find_loops(&FlowGraph::of(&subject.function)).into_iter().rev() {
             pipeline(subject, &the_loop)?;
         }
     }

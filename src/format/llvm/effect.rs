@@ -104,7 +104,9 @@ impl Module<'_> {
             _ if is_bound || has_bundles || is_assembly => Effect::Barrier,
             Some(family) if PURE.contains(&family) => Effect::None,
             _ if touches_nothing && has("nounwind") && (has("willreturn") || family.is_some()) && !has("noreturn") => {
-                Effect::None
+                // It may still divide by zero.
+                let divides = self.intrinsic(call).is_none_or(|name| name.contains("div") || name.contains("rem"));
+                if divides && !has("speculatable") { Effect::Sticky } else { Effect::None }
             }
             _ => Effect::Barrier,
         }

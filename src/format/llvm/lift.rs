@@ -219,11 +219,13 @@ impl<'m> Lifter<'m> {
 
     fn add_hints(&mut self, loops: &[Loop]) {
         let (module, body) = (self.module, self.body);
-        let mut unique = SecondaryMap::<Block, bool>::new();
+        let (mut unique, mut together) = (SecondaryMap::<Block, bool>::new(), SecondaryMap::<Block, bool>::new());
         // Where a value that no phi can hold is made, and where it is used.
         let mut ties = Vec::new();
         for statement in origins(body.statements()).map(|at| &module.statements[at]) {
             unique[statement.block] |= module.is_unique(statement);
+            together[statement.block] |=
+                statement.is_call() && module.call_attribute(statement, "convergent").is_some();
             let definitions = statement.operands.iter().filter_map(|it| it.local).map(|it| &module.statements[it]);
             let tokens =
                 definitions.filter(|it| !module.types.lifted(it.ty).is_joinable() && it.block != statement.block);
@@ -239,7 +241,8 @@ impl<'m> Lifter<'m> {
                 || ties.iter().any(|&(made, used)| the_loop.contains(made) && !the_loop.contains(used));
             let stated = node.map(|node| module.hints(node)).unwrap_or_default();
             let must_end = stated.must_end || module.attribute(body, "mustprogress").is_some();
-            let hints = Hints { dont_copy, must_end, ..stated };
+            let convergent = the_loop.blocks.iter().any(|&block| together[block]);
+            let hints = Hints { dont_copy, convergent, must_end, ..stated };
             self.function.blocks[the_loop.header].marks.hints = Some(Box::new(hints));
         }
     }

@@ -256,3 +256,31 @@ fn only_the_loops_that_are_expanded_lose_their_comments() {
         other.lines().take(2).map(str::trim).collect::<Vec<_>>()
     );
 }
+
+#[test]
+fn a_convergent_call_is_never_put_in_two_loops() {
+    let module = function("noalias", &format!("call void @g() convergent # 0 0\n%y = mul i64 %i, 3 # 1 4\n{COUNTED}"));
+    let outcome = |expander| Rewritten::valid(&module, &expanding(expander)).outcomes("f");
+    assert_eq!([Expander::Direct, Expander::Peel].map(outcome), [["convergent"], ["pipeline"]]);
+}
+
+#[test]
+fn a_call_that_may_trap_stays_behind_one_that_may_not_return() {
+    let module = |attributes: &str| {
+        let body =
+            format!("call void @g() # 0 2\n%y = call i64 @h(i64 %i) # 0 1\nstore i64 %y, ptr %a # 0 3\n{COUNTED}");
+        function("", &body) + &format!("declare i64 @h(i64) memory(none) nounwind willreturn {attributes}\n")
+    };
+    assert!(refusal(&module(""), &expanding(Expander::Peel)).message().contains("barrier dependence 10 -> 11"));
+    assert_eq!(Rewritten::valid(&module("speculatable"), &expanding(Expander::Peel)).outcomes("f"), ["pipeline"]);
+}
+
+#[test]
+fn a_loop_with_two_ways_in_is_analysed_like_any_other() {
+    let module = function("noalias", &format!("%x = load i32, ptr %to # 0 1\nstore i32 %x, ptr %to # 2 9\n{COUNTED}"))
+        .replace("br label %loop", "switch i64 %n, label %loop [ i64 9, label %side ]\nside:\n  br label %loop")
+        .replace("[ 0, %entry ]", "[ 0, %entry ], [ 3, %side ]");
+    for expander in [Expander::Direct, Expander::Peel] {
+        assert_eq!(Rewritten::valid(&module, &expanding(expander)).outcomes("f"), ["pipeline"]);
+    }
+}
