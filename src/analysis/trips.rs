@@ -29,8 +29,10 @@ pub(crate) struct Trips {
 /// What is known of how long a loop goes on, apart from its test.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Lifespan {
-    /// Nothing but the counted test ends it or holds it up: no other exit, no call, no inner loop.
+    /// Nothing but the counted test ends it or holds it up: no other exit, no call, no inner loop, no volatile access.
     pub one_way_out: bool,
+    /// The same, but that it may make volatile accesses.
+    pub one_exit: bool,
     /// To go on for ever is undefined.
     pub ends: bool,
     /// To make the test more often is undefined.
@@ -59,7 +61,7 @@ impl Trips {
             _ if trips.known().is_some() => return Err(Reason::CountMayNotFit),
             Some(most) if most <= capacity && lifespan.one_way_out => trips.at_most = most,
             // No defined run gets to the end of a count that is cut short.
-            Some(most) if most < capacity && capacity >= trips.addend.into() => {
+            Some(most) if most + u128::from(!lifespan.one_exit) <= capacity && capacity >= trips.addend.into() => {
                 (trips.cap, trips.at_most) = (Some(capacity as u64 - trips.addend), capacity);
             }
             _ => return Err(Reason::CountMayNotFit),

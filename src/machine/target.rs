@@ -58,6 +58,9 @@ pub(crate) trait LoopIntrinsics {
     fn step(&self, function: &mut Function, body: &[Block], block: Block, counter: Option<Value>) -> Counting;
 
     fn use_by(&self, function: &Function, inst: &Inst) -> Option<CounterUse>;
+
+    /// The instruction in a form that may stand wherever its arguments are known, if it has one result and cannot trap.
+    fn movable(&self, inst: &Inst) -> Option<Inst>;
 }
 
 /// The results of a [`LoopIntrinsics`] operation.

@@ -46,7 +46,7 @@ pub(crate) fn count_in_hardware(
 }
 
 /// A block that leads to the header and nowhere else.
-fn own_way_in(function: &mut Function, entry: Block, header: Block) -> Block {
+pub(super) fn own_way_in(function: &mut Function, entry: Block, header: Block) -> Block {
     if matches!(function.blocks[entry].terminator, Terminator::Jump(_)) {
         return entry;
     }

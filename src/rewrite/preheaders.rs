@@ -4,6 +4,7 @@ use crate::analysis::{FlowGraph, Loop};
 use crate::ir::{Block, BlockData, Edge, Function, Terminator};
 
 /// The blocks that were added, each with the header that it leads to and the blocks that lead to it.
+#[derive(Clone)]
 pub(crate) struct Preheaders(Vec<(Block, Block, Vec<Block>)>);
 
 impl Preheaders {

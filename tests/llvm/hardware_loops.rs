@@ -92,7 +92,7 @@ fn nests_unrotated_loops_and_unrolled_ones_give_the_same_results() {
     let rewritten = converted(&unrotated, "force,nested,guard,bitwidth=33", &expected, tools::run);
     assert_outcomes(&rewritten, CONVERTED, "up down inclusive by_three search");
     assert_eq!(rewritten.outcomes("triangle"), [CONVERTED; 2]);
-    assert_outcomes(&converted(&unrotated, "force,phi", &expected, tools::run), "exit-not-at-latch", "up");
+    assert_outcomes(&converted(&unrotated, "force,phi", &expected, tools::run), CONVERTED, "up");
 
     let unrolled = tools::compile("clang-22", SUBJECTS, &["-O3"]);
     let remainders = converted(&unrolled, "force", &expected, tools::run).outcomes("down");

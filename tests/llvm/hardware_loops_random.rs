@@ -82,7 +82,7 @@ fn random_counters_give_the_same_results() {
         let (wraps, level) = (seed % 2 == 0, if seed % 4 < 2 { "-O1" } else { "-O0" });
         let flags = [level, "-Xclang", "-disable-O0-optnone", if wraps { "-fwrapv" } else { "-fno-wrapv" }];
         let module = tools::opt(&tools::compile("clang-22", &program(rng, wraps), &flags), "mem2reg");
-        let phi = if level == "-O1" && rng.bool() { "phi" } else { "" };
+        let phi = if rng.bool() { "phi" } else { "" };
         let form = format!(
             "force,nested,guard,{phi},bitwidth={},decrement={}",
             pick(rng, &[8, 16, 32, 32, 64]),

@@ -190,7 +190,7 @@ fn a_count_is_how_often_the_test_is_made() {
         };
         let (start, bound, capacity) = (rng.u32(..VALUES), rng.u32(..VALUES), [7, 31, 31, 255][rng.usize(..4)]);
         let most_tests = [None, None, Some(6), Some(7)][rng.usize(..4)];
-        let lifespan = Lifespan { one_way_out: rng.bool(), ends: rng.bool(), most_tests };
+        let lifespan = Lifespan { one_way_out: rng.bool(), one_exit: false, ends: rng.bool(), most_tests };
         let text = opening(rng) + &counter.text(start, bound);
         let function = parsed(&text);
         let Ok(trips) = trips(&function, lifespan, capacity) else { continue };

@@ -9,10 +9,12 @@
 //! the Arm back end, a start is therefore `nomerge`, lest two be hoisted into one, and the phi takes the step's result
 //! through a `freeze`, lest strength reduction give it a subtraction of its own.
 
+use std::sync::Arc;
+
 use super::body::Body;
 use super::module::Module;
 use super::target::spelled;
-use crate::ir::{Block, Effect, Function, Inst, Meaning, Predicate, Type, Value, Values};
+use crate::ir::{Block, Effect, Function, Inst, Linear, Meaning, Operation, Predicate, Type, Value, Values};
 use crate::machine::{CounterUse, Counting, LoopIntrinsics, Side, Target};
 use crate::options::HardwareLoops;
 
@@ -125,6 +127,25 @@ impl LoopIntrinsics for Intrinsics<'_> {
             .filter(|_| self.module.is_armv8_1_m() && !masks)
             .map(|left| function.append(block, freeze(), &[left], self.counter()));
         Counting { counter: frozen.or(left), goes_on }
+    }
+
+    /// It is spelled anew and without its flags. As a statement of the source, it would take the debug records and the
+    /// `noalias` declarations of its block along.
+    fn movable(&self, inst: &Inst) -> Option<Inst> {
+        (inst.op.is_removable() && inst.op.spelling.is_empty() && inst.results.len() == 1).then_some(())?;
+        let opcode = self.module.statements[inst.origin?].opcode;
+        let is_argument = |side: &Linear, index| *side == Linear::offset(side.width, index, 0);
+        let spelling = match (opcode, inst.args.len(), &inst.op.meanings[..]) {
+            ("add" | "sub" | "mul" | "udiv" | "sdiv" | "urem" | "srem", 2, _)
+            | ("shl" | "lshr" | "ashr" | "and" | "or" | "xor", 2, _) => format!("{opcode} {{t}} {{0}}, {{1}}"),
+            ("zext" | "sext" | "trunc", 1, _) => format!("{opcode} {{t0}} {{0}} to {{t}}"),
+            ("icmp", 2, [Meaning::Compare(predicate, lhs, rhs)]) if is_argument(lhs, 0) && is_argument(rhs, 1) => {
+                format!("icmp {predicate:?} {{t0}} {{0}}, {{1}}").to_lowercase()
+            }
+            _ => return None,
+        };
+        let op = Arc::new(Operation { spelling: spelling.into(), ..Operation::clone(&inst.op) });
+        Some(Inst { op, origin: None, ..inst.clone() })
     }
 
     fn use_by(&self, function: &Function, inst: &Inst) -> Option<CounterUse> {

@@ -1,7 +1,8 @@
 //! Hardware loops in a whole function whose registers are not assigned yet.
 //!
-//! No original stays behind, so the count must be right for every run. Inner loops have the counter first. The function
-//! is analysed once: a conversion changes no value that another loop's count is made from.
+//! No original stays behind, so the count must be right for every run. Inner loops have the counter first. One plan
+//! serves the whole function: a conversion changes no value that another loop's count is made from. Declined loops are
+//! reshaped in a copy, which is kept if that converts them.
 
 use super::survey::{Contents, Survey, has_effects};
 use crate::analysis::{
@@ -12,7 +13,7 @@ use crate::ir::{Block, Function, Predicate, Terminator, mask};
 use crate::machine::{LoopIntrinsics, Target};
 use crate::options::HardwareLoops;
 use crate::remark::{Declined, Reason};
-use crate::rewrite::{Conversion, Preheaders, count_in_hardware};
+use crate::rewrite::{Conversion, Preheaders, Reshaping, count_in_hardware, expose_counts};
 
 /// What becomes of one loop.
 pub(crate) struct Verdict {
@@ -26,23 +27,78 @@ pub(crate) fn convert_loops(
     (target, intrinsics): (&dyn Target, &dyn LoopIntrinsics),
     form: HardwareLoops,
 ) -> Vec<Verdict> {
-    let mut graph = FlowGraph::of(function);
-    let mut loops = find_loops(&graph);
-    if loops.is_empty() {
-        return Vec::new();
+    let mut planned = Planned::new(function, intrinsics, form);
+    if let Some(better) = planned.reshaped(function, intrinsics, form) {
+        (*function, planned) = better;
     }
-    let preheaders = Preheaders::insert(function, &graph, &loops);
-    if !preheaders.is_empty() {
-        graph = FlowGraph::of(function);
-        loops = find_loops(&graph);
-    }
-    let outcomes = plan(function, &graph, &loops, intrinsics, form);
+    let Planned { preheaders, loops, outcomes } = planned;
     let conversions: Vec<&Conversion> = outcomes.iter().flatten().collect();
     preheaders.withdraw(function, |header| conversions.iter().any(|it| it.blocks[0] == header));
     if !conversions.is_empty() {
         count_in_hardware(function, &conversions, (target, intrinsics), form);
     }
     loops.iter().zip(outcomes).map(|(it, outcome)| Verdict { header: it.header, outcome: outcome.map(drop) }).collect()
+}
+
+/// Each trial analyses the function again. One may find that a test must move too, and one that a loop stays declined.
+const TRIALS: usize = 4;
+/// To move a test takes a walk over the whole function.
+const MOST_RESHAPED: usize = 256;
+
+struct Planned {
+    preheaders: Preheaders,
+    loops: Vec<Loop>,
+    /// One for each loop.
+    outcomes: Vec<Result<Conversion, Declined>>,
+}
+
+impl Planned {
+    fn new(function: &mut Function, intrinsics: &dyn LoopIntrinsics, form: HardwareLoops) -> Planned {
+        let mut graph = FlowGraph::of(function);
+        let mut loops = find_loops(&graph);
+        let preheaders = Preheaders::insert(function, &graph, &loops);
+        if !preheaders.is_empty() {
+            graph = FlowGraph::of(function);
+            loops = find_loops(&graph);
+        }
+        let outcomes = if loops.is_empty() { Vec::new() } else { plan(function, &graph, &loops, intrinsics, form) };
+        Planned { preheaders, loops, outcomes }
+    }
+
+    /// A copy of the function in which declined loops are reshaped, and its plan, which converts every one of those.
+    fn reshaped(
+        &self,
+        function: &Function,
+        intrinsics: &dyn LoopIntrinsics,
+        form: HardwareLoops,
+    ) -> Option<(Function, Planned)> {
+        let moves_test = |it: &Declined| matches!(it.reason, Reason::CountMayNotFit | Reason::ExitNotAtLatch);
+        let candidates = self.loops.iter().zip(&self.outcomes).filter_map(|(the_loop, outcome)| {
+            let declined = outcome.as_ref().err()?;
+            let may_help = moves_test(declined) || matches!(declined.reason, Reason::NoCountedExit);
+            may_help.then_some((the_loop.header, moves_test(declined)))
+        });
+        let mut wanted: Reshaping = candidates.take(MOST_RESHAPED).collect();
+        for _ in 0..TRIALS {
+            let mut trial = (!wanted.is_empty()).then(|| function.clone())?;
+            self.preheaders.clone().withdraw(&mut trial, |_| false);
+            expose_counts(&mut trial, &wanted, intrinsics).then_some(())?;
+            let planned = Planned::new(&mut trial, intrinsics, form);
+            let still_wanted = planned.loops.iter().zip(&planned.outcomes).filter_map(|(the_loop, outcome)| {
+                let was_moved = *wanted.get(&the_loop.header)?;
+                match outcome {
+                    Ok(_) => Some((the_loop.header, was_moved)),
+                    Err(declined) => (!was_moved && moves_test(declined)).then_some((the_loop.header, true)),
+                }
+            });
+            let still_wanted: Reshaping = still_wanted.collect();
+            if still_wanted == wanted {
+                return Some((trial, planned));
+            }
+            wanted = still_wanted;
+        }
+        None
+    }
 }
 
 fn plan(
@@ -127,8 +183,10 @@ impl Planner<'_> {
         let (function, the_loop) = (self.function, induction.the_loop);
         let successors = the_loop.blocks.iter().flat_map(|&block| function.successors(block));
         let exits = successors.filter(|&to| !the_loop.contains(to)).count();
+        let one_exit = exits == 1 && the_loop.innermost && !contents.is_tangled && !contents.has_barrier;
         Lifespan {
-            one_way_out: exits == 1 && the_loop.innermost && !contents.is_tangled && !contents.has_effects,
+            one_way_out: one_exit && !contents.has_effects,
+            one_exit,
             ends: function.blocks[the_loop.header].marks.hints.as_ref().is_some_and(|hints| hints.must_end),
             most_tests: induction.most_in_bounds(function, self.dominators).map(|whole| u128::from(whole) + 1),
         }

@@ -18,6 +18,8 @@ pub(super) struct Contents {
     pub masks: bool,
     /// An instruction in it may never finish, or may be seen from outside.
     pub has_effects: bool,
+    /// One has such an effect without being a mere volatile access.
+    pub has_barrier: bool,
     /// It or an inner loop holds a cycle with several entries.
     pub is_tangled: bool,
 }
@@ -47,6 +49,7 @@ impl Survey {
             own.is_tangled |= function.successors(block).any(cuts_in);
             for inst in &function.blocks[block].insts {
                 own.has_effects |= has_effects(inst);
+                own.has_barrier |= inst.op.effect == Effect::Barrier;
                 match intrinsics.use_by(function, inst) {
                     Some(CounterUse::Steps) => own.is_hardware = true,
                     Some(CounterUse::Starts) => own.shares_counter = true,
