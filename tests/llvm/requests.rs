@@ -95,14 +95,44 @@ fn calls_say_how_they_may_be_copied() {
 fn what_is_not_modelled_leaves_only_its_function_alone() {
     let plain = counted("4", "", &[]).replace("@f", "@plain").replace("declare void @g()", "");
     let plain = plain.split(", !llvm.loop !0").collect::<String>().replace("!0 = distinct !{!0}", "");
-    for (body, reason, line) in [
-        ("%x = frobnicate i32 %i", "unknown-instruction", 9),
-        ("store ptr blockaddress(@f, %done), ptr %p", "unsupported", 6),
-    ] {
+    for (body, reason, line) in [("store ptr blockaddress(@f, %done), ptr %p", "unsupported", 6)] {
         let module = counted("4", body, &[]);
         let rewritten = Rewritten::unchecked(&format!("{module}{plain}"), &every_loop(None));
         assert!(rewritten.text.starts_with(&module));
         assert_eq!([rewritten.outcomes("f"), rewritten.outcomes("plain")], [[reason], ["full 4"]]);
         assert_eq!(rewritten.loops[0]["remark"]["line"], line);
     }
+}
+
+#[test]
+fn a_stack_slot_that_outlives_its_loop_is_not_copied() {
+    let module = counted("%n", "%slot = alloca i32", &[]).replace("  ret void", "  store i32 0, ptr %slot\n  ret void");
+    assert_eq!(Rewritten::valid(&module, &every_loop(Some(2))).outcomes("f"), ["no-copies"]);
+}
+
+#[test]
+fn an_inverted_branch_keeps_its_weights() {
+    let module = "define void @f(ptr %p) {
+          br label %loop
+        loop:
+          %i = phi i32 [ 0, %0 ], [ %next, %loop ]
+          store i32 %i, ptr %p
+          %next = add i32 %i, 1
+          %last = icmp eq i32 %next, 100
+          br i1 %last, label %done, label %loop, !prof !0
+        done:
+          ret void
+        }
+        !0 = !{!\"branch_weights\", i32 1, i32 99}";
+    let mut options = Options::default();
+    options.hardware_loops = "force".parse().ok();
+    let converted = Rewritten::valid(module, &options);
+    assert!(converted.lines("br i1")[0].ends_with("label %loop, label %done, !prof !1"), "{}", converted.text);
+    assert_eq!(converted.lines("!1 = "), ["!1 = !{!\"branch_weights\", i32 99, i32 1}"]);
+}
+
+#[test]
+fn a_property_may_be_written_in_place() {
+    let module = counted("%n", "", &[]).replace("!{!0", r#"!{!0, !{!"llvm.loop.unroll.disable"}"#);
+    assert_eq!(Rewritten::valid(&module, &every_loop(Some(2))).outcomes("f"), ["dont-unroll"]);
 }

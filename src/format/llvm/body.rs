@@ -119,7 +119,7 @@ impl<'a> Module<'a> {
             }
             at = end;
             if part == Part::Unknown {
-                body.hindrance.get_or_insert_with(|| not_modelled(opcode).at(origin));
+                body.hindrance = body.hindrance.take().or(not_modelled(opcode).map(|reason| reason.at(origin)));
             }
             let is_last = part == Part::Terminator || RARE_TERMINATORS.contains(&opcode);
             if is_last && !self.tokens.is(at, "uselistorder") || part == Part::Unknown && ends_block(self, at) {
@@ -143,14 +143,15 @@ impl<'a> Module<'a> {
     }
 }
 
-fn not_modelled(opcode: &str) -> Reason {
-    match opcode {
+/// Why an instruction that is read only for its labels leaves its function alone.
+pub(super) fn not_modelled(opcode: &str) -> Option<Reason> {
+    Some(match opcode {
         "indirectbr" => unsupported("a function with `indirectbr`", "use a `switch`"),
         "callbr" => unsupported("a function with `callbr`", "move the `asm goto` into a function of its own"),
         "catchswitch" | "catchret" | "cleanupret" | "catchpad" | "cleanuppad" => {
             unsupported("a function with exception funclets", "move the loop into a function of its own")
         }
         "uselistorder" => unsupported("a function with `uselistorder`", "print the module without its use-list order"),
-        _ => Reason::UnknownOpcode(format!("`{opcode}`")),
-    }
+        _ => return None,
+    })
 }

@@ -12,7 +12,7 @@ const PIPELINE_DISABLE: &str = "pipeline.disable";
 impl<'a> Module<'a> {
     /// The name of a property without its `llvm.loop.`, and the last token of its value.
     fn property(&self, element: &Range<usize>) -> Option<(&'a str, &'a str)> {
-        let parts = self.elements(self.node(element)?);
+        let parts = self.node(element).map_or_else(|| self.elements_of(element), |node| self.elements(node));
         let name = self.tokens.word(parts.first()?.start + 1).trim_matches('"').strip_prefix("llvm.loop.")?;
         Some((name, parts.get(1).map_or("", |value| self.tokens.word(value.end - 1))))
     }

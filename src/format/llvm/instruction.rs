@@ -4,8 +4,10 @@ use std::ops::Range;
 
 use cranelift_entity::EntityRef;
 
+use super::body::not_modelled;
 use super::cursor::Cursor;
 use super::lexer::{Kind, Name, Tokens};
+use super::sense;
 use super::statement::{Operand, Part, Statement};
 use super::types::{Shape, TypeId, Types};
 use crate::error::Error;
@@ -57,6 +59,7 @@ pub(super) fn read<'a>(
     if reader.statement.name.is_some() && !reader.has_result {
         return Err(tokens.fault(indices.start, "this instruction has no result to name"));
     }
+    sense::check(tokens, reader.types, &reader.statement)?;
     Ok((reader.statement, reader.has_result))
 }
 
@@ -134,6 +137,9 @@ impl<'a> Reader<'_, 'a> {
             "invoke" => {
                 self.call(cursor)?;
                 ["to", "unwind"].iter().try_for_each(|word| cursor.expect(word).and_then(|_| self.label(cursor)))?;
+            }
+            opcode if not_modelled(opcode).is_none() => {
+                return Err(cursor.tokens.fault(cursor.at - 1, format!("`{opcode}` is no instruction")));
             }
             _ => {
                 (self.statement.part, self.has_result) = (Part::Unknown, self.statement.name.is_some());

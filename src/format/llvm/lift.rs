@@ -220,15 +220,16 @@ impl<'m> Lifter<'m> {
     fn add_hints(&mut self, loops: &[Loop]) {
         let (module, body) = (self.module, self.body);
         let (mut unique, mut together) = (SecondaryMap::<Block, bool>::new(), SecondaryMap::<Block, bool>::new());
-        // Where a value that no phi can hold is made, and where it is used.
+        // Where a value that no phi can hold is made, and where it is used. Lifetime marks need an `alloca` itself.
         let mut ties = Vec::new();
         for statement in origins(body.statements()).map(|at| &module.statements[at]) {
             unique[statement.block] |= module.is_unique(statement);
             together[statement.block] |=
                 statement.is_call() && module.call_attribute(statement, "convergent").is_some();
             let definitions = statement.operands.iter().filter_map(|it| it.local).map(|it| &module.statements[it]);
-            let tokens =
-                definitions.filter(|it| !module.types.lifted(it.ty).is_joinable() && it.block != statement.block);
+            let tokens = definitions
+                .filter(|it| it.block != statement.block)
+                .filter(|it| it.opcode == "alloca" || !module.types.lifted(it.ty).is_joinable());
             ties.extend(tokens.map(|definition| (definition.block, statement.block)));
         }
         for the_loop in loops {

@@ -10,8 +10,13 @@ use super::module::Module;
 impl<'a> Module<'a> {
     /// The tokens of each element. None if the node is no tuple.
     pub(super) fn elements(&self, node: u32) -> Vec<Range<usize>> {
-        let tuple = self.nodes.get(&node).filter(|tokens| self.tokens.is(tokens.start + 1, "{"));
-        let elements = tuple.map(|tokens| self.tokens.items(tokens.start + 1)).unwrap_or_default();
+        self.nodes.get(&node).map(|tokens| self.elements_of(tokens)).unwrap_or_default()
+    }
+
+    /// The same for a tuple that is written out in these tokens.
+    pub(super) fn elements_of(&self, tokens: &Range<usize>) -> Vec<Range<usize>> {
+        let is_tuple = self.tokens.is(tokens.start + 1, "{");
+        let elements = if is_tuple { self.tokens.items(tokens.start + 1) } else { Vec::new() };
         elements.into_iter().filter(|element| !element.is_empty()).collect()
     }
 

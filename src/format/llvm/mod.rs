@@ -27,6 +27,7 @@ mod provenance;
 mod records;
 mod schedule_comments;
 mod scopes;
+mod sense;
 mod statement;
 mod target;
 #[cfg(test)]

@@ -90,7 +90,7 @@ impl<'a> Module<'a> {
 
     fn read_definition(&mut self, start: usize) -> Result<usize, Error> {
         let cursor = &mut Cursor::new(&self.tokens, start + 1..self.tokens.end());
-        let symbol = signature(cursor, &mut self.types)?;
+        let (returns, symbol) = signature(cursor, &mut self.types)?;
         while !cursor.is("{") {
             match cursor.kind() {
                 _ if cursor.take("prefix") || cursor.take("prologue") || cursor.take("personality") => {
@@ -104,6 +104,11 @@ impl<'a> Module<'a> {
         }
         let open = cursor.at;
         let body = self.read_body(symbol, open)?;
+        let returned = Some(returns).filter(|&ty| !self.types.is(ty, "void"));
+        let mut ends = body.blocks.keys().map(|block| &self.statements[body.terminator(block)]);
+        if let Some(end) = ends.find(|it| it.opcode == "ret" && it.operands.first().and_then(|it| it.ty) != returned) {
+            return Err(self.tokens.fault(end.head, "this is not the type that the function returns"));
+        }
         self.declare(symbol, Global::Function(body.attributes.clone()))?;
         self.bodies.push(body);
         Ok(self.tokens.after(open))
@@ -152,7 +157,7 @@ impl<'a> Module<'a> {
                 while cursor.kind() == Kind::Metadata {
                     cursor.metadata()?;
                 }
-                let symbol = signature(cursor, &mut self.types)?;
+                let (_, symbol) = signature(cursor, &mut self.types)?;
                 let attributes = cursor.at..end;
                 self.declare(symbol, Global::Function(attributes))?;
             }
@@ -253,10 +258,10 @@ impl<'a> Module<'a> {
     }
 }
 
-/// Passes all up to the end of the parameters, and returns the token of the function's name.
-fn signature<'a>(cursor: &mut Cursor<'_, 'a>, types: &mut Types<'a>) -> Result<usize, Error> {
+/// Passes all up to the end of the parameters, and returns the result's type and the token of the function's name.
+fn signature<'a>(cursor: &mut Cursor<'_, 'a>, types: &mut Types<'a>) -> Result<(TypeId, usize), Error> {
     cursor.skip_to_type();
-    types.read(cursor)?;
+    let returns = types.read(cursor)?;
     let symbol = cursor.expect_kind(Kind::Global, "the function's name")?;
-    cursor.expect("(").map(|_| symbol)
+    cursor.expect("(").map(|_| (returns, symbol))
 }

@@ -19,7 +19,7 @@ pub(super) enum Part {
     /// Debug information or the declaration of a `noalias` scope, which passes do not see.
     Record,
     Terminator,
-    /// Its opcode is not known.
+    /// Its opcode is not modelled.
     Unknown,
 }
 

@@ -109,7 +109,9 @@ fn best(jobs: &[Job], timing: &Timing, before: &Assessment) -> Outcome {
         |&trips: &u64| (trips as f64 + f64::from(stages - 1)) * f64::from(read.ii) >= trips as f64 * before.cycles;
     match before.trip_count.filter(is_short) {
         _ if annotates => {
-            Ok((Summary { timetable: Some(job.timetable(timing, &read)), ..summary(read.ii, stages) }, None))
+            let timetable = job.timetable(timing, &read);
+            let summary = summary(read.ii, timetable.stages());
+            Ok((Summary { timetable: Some(timetable), ..summary }, None))
         }
         Some(trips) => Err(Reason::FewTrips(trips)),
         None => job.expand(read),
@@ -158,7 +160,7 @@ impl<'a> Job<'a> {
             (modulo_schedule_below(&self.problem(timing, tested), limit)?, self.template.body_len);
         let times: Vec<Cycle> = time[..branch].iter().map(|own| own - time[branch] + ii - 1).collect();
         let mut order: Vec<usize> = (0..branch).collect();
-        order.sort_by_key(|&node| (times[node] % ii, Reverse(times[node]), (node + self.body.ahead) % branch));
+        order.sort_by_key(|&node| (times[node] % ii, Reverse(times[node])));
         let (cycle, stage) = times.iter().map(|time| (time % ii, Stage((time / ii) as u32))).unzip();
         let (schedule, graph) = (Schedule { order, cycle, stage }, self.graph(self.template.body(), tested));
         let is_sound = schedule.stages() < MAX_STAGES.into()
@@ -190,6 +192,7 @@ impl<'a> Job<'a> {
             Reader { template, source: &source, source_graph: None, ahead, test: None, word, machine: None, graph }
                 .read(timetable)
         };
+        let read = |tested: bool| read(tested).map(|read| if ahead > 0 { read.cut_after_test() } else { read });
         let guarded = read(true)?;
         let tests = overlap_tests(&guarded.template, &self.aliasing(true), &guarded.schedule);
         if OwnTest::can_test(&tests, self.count) { Ok(guarded) } else { read(false) }

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashMap;
 
-use crate::analysis::{Dependence, DependenceGraph, Kind};
+use crate::analysis::{Dependence, DependenceGraph, Kind, Source};
 use crate::ir::{Inst, Origin, Role};
 use crate::machine::Machine;
 use crate::remark::{Flaw, Reason};
@@ -39,6 +39,21 @@ pub(super) struct Read {
 }
 
 impl Read {
+    /// The same schedule with the kernel cut just after the loop's own test, which so comes a stage sooner.
+    pub fn cut_after_test(mut self) -> Read {
+        let Schedule { order, cycle, stage } = &mut self.schedule;
+        let Source::Result { node: test, distance: 0, .. } = self.graph.source(self.template.more.value) else {
+            return self;
+        };
+        let Some(at) = order.iter().position(|&node| node == test).filter(|_| stage[test].0 > 0) else { return self };
+        order[..=at].iter().for_each(|&node| cycle[node] = cycle[node].saturating_add_unsigned(self.ii));
+        order[at + 1..].iter().for_each(|&node| stage[node].0 += 1);
+        order.rotate_left(at + 1);
+        let first = stage.iter().min().map_or(0, |stage| stage.0);
+        stage.iter_mut().for_each(|stage| stage.0 -= first);
+        self
+    }
+
     /// Whether the kernel would be the body as it stands.
     pub fn changes_nothing(&self) -> bool {
         self.schedule.stages() == 1 && self.schedule.order.iter().filter(|&&it| it < self.template.body_len).is_sorted()

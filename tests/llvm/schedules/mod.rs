@@ -284,3 +284,31 @@ fn a_loop_with_two_ways_in_is_analysed_like_any_other() {
         assert_eq!(Rewritten::valid(&module, &expanding(expander)).outcomes("f"), ["pipeline"]);
     }
 }
+
+#[test]
+fn a_loop_that_tests_what_it_loads_at_the_top_has_schedules() {
+    let module = |stored: &str| {
+        format!(
+            "define void @f(ptr noalias %a, ptr noalias %b) {{
+          br label %head
+        head: ; II=4
+          %p = phi ptr [ %a, %0 ], [ %next, %body ]
+          %x = load i32, ptr %p ; Stage-0_Cycle-0
+          %more = icmp ne i32 %x, 0 ; Stage-0_Cycle-1
+          br i1 %more, label %body, label %done
+        body:
+          %next = getelementptr i32, ptr %p, i64 1 ; Stage-0_Cycle-1
+          %y = mul i32 %x, 3 ; Stage-0_Cycle-2
+          store i32 %y, ptr %b ; {stored}
+          br label %head
+        done:
+          ret void
+        }}"
+        )
+    };
+    let outcome = |module: &str, options: &Options| Rewritten::valid(module, options).outcomes("f");
+    assert_eq!(outcome(&module("Stage-0_Cycle-3"), &expanding(Expander::Both)), ["as-scheduled"]);
+    assert_eq!(outcome(&module("Stage-2_Cycle-8"), &expanding(Expander::Both)), ["pipeline"]);
+    let annotated = Rewritten::valid(&module(""), &annotating());
+    assert_eq!(outcome(&annotated.text, &on_vliw(expanding(Expander::Both))), ["pipeline"]);
+}

@@ -135,8 +135,16 @@ impl Writer<'_> {
             self.attachments(at, |kind| match kind {
                 "!llvm.loop" => keeps_node,
                 "!dbg" => true,
-                _ => alike.is_some() && !is_inverted,
+                "!prof" => alike.is_some() && !is_inverted,
+                _ => alike.is_some(),
             });
+        }
+        let weights = alike.filter(|_| is_inverted).and_then(|at| module.attached(&module.statements[at], "!prof"));
+        let mut weights: Vec<Vec<u8>> =
+            weights.iter().flat_map(|&node| module.elements(node)).map(|it| module.source(&it).into()).collect();
+        if let [_, .., taken, other] = &mut weights[..] {
+            std::mem::swap(taken, other);
+            self.out.extend([b", !prof ", &self.nodes.tuple(&weights)[..]].concat());
         }
         node.flatten().into_iter().for_each(|node| self.out.extend([b", !llvm.loop ", &node[..]].concat()));
         origin.filter(|_| is_first).into_iter().for_each(|at| self.close_line(at));
