@@ -50,8 +50,9 @@ fn pointers_are_followed_to_their_objects() {
 #[test]
 fn effects_follow_opcodes_and_attributes() {
     for (code, effect) in [
-        ("call i32 @pure(i32 %x)", Effect::None),
-        ("call i32 @old(i32 %x)", Effect::None),
+        ("call i32 @pure(i32 %x)", Effect::Sticky),
+        ("call i32 @old(i32 %x)", Effect::Sticky),
+        ("call i32 @pure(i32 %x) speculatable", Effect::None),
         ("call i32 @llvm.smax.i32(i32 %x, i32 1)", Effect::None),
         ("sdiv i32 %x, 3", Effect::None),
         ("sdiv i32 %x, -1", Effect::Sticky),

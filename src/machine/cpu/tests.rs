@@ -21,7 +21,8 @@ fn the_built_in_models_load_under_their_own_names() {
         assert_eq!(cpu.timings().len(), 1 + usize::from(is_cross_checked));
         assert_eq!(cpu.runs("aarch64"), ["cortex-a53", "cortex-a55", "generic"].contains(&name));
         let has_loops = ["cortex-m55", "cortex-m85"].contains(&name);
-        assert!(cpu.runs("aarch32") && cpu.timings().iter().all(|timing| timing.has_hardware_loops() == has_loops));
+        assert_eq!([cpu.runs("aarch32"), !cpu.runs("llvm"), cpu.has_interlocks()], [name != "vliw"; 3]);
+        assert!(cpu.timings().iter().all(|timing| timing.has_hardware_loops() == has_loops));
     }
 }
 
@@ -58,7 +59,8 @@ fn a_bad_file_says_what_is_wrong() {
         (with_class("latency = 1, uses = [\"alu:0\"]"), "`alu:0`"),
         (with_class("latency = 1, uses = [\"alu\", \"alu:2\"]"), "`alu:2`"),
         (rule("def", "data"), "`def`, which matches no class"),
-        (valid.replace("name =", "architectures = [\"x86\"]\nname ="), "aarch32 and aarch64"),
+        (valid.replace("name =", "architectures = [\"x86\"]\nname ="), "aarch32, aarch64, llvm"),
+        (valid.replace("name =", "interlocks = false\nname ="), "assembly gets no no-ops"),
         (with_class("latency = 1, words_per_cycle = 0"), "nonzero"),
         (format!("{valid}same_as.int = \"alu\""), "`alu`, which is no class"),
         (format!("{valid}same_as.default = \"default\""), "`default` is both"),
