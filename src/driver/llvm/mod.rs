@@ -5,9 +5,6 @@ mod schedules;
 mod subject;
 mod unroll;
 
-use std::sync::mpsc;
-use std::thread;
-
 use rustc_hash::FxHashMap;
 
 use super::{Optimized, request};
@@ -22,12 +19,6 @@ use crate::pass::Budget;
 use crate::remark::{Declined, Reason};
 use crate::report::{CodeBytes, LoopReport, Remark, Report};
 use subject::Subject;
-
-/// How many functions go from the thread that plans to the one that writes at a time, and how many such lots may wait.
-const LOT: usize = 32;
-const WAITING: usize = 4;
-/// That of a main thread. Unrolling recurses into inner loops.
-const STACK_BYTES: usize = 8 << 20;
 
 struct Planner<'a> {
     module: &'a Module<'a>,
@@ -56,20 +47,12 @@ pub(super) fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Err
     let budget = request::budget(options, module.len(), u64::MAX);
     let mut planner = Planner { module, options, budget, models: FxHashMap::default() };
     let (mut editor, mut loops) = (Editor::new(module), Vec::new());
-    // Each thread takes the functions in order and hears nothing back, so the output does not depend on their pace.
-    thread::scope(|scope| {
-        let (sender, receiver) = mpsc::sync_channel(WAITING);
-        let plan = || {
-            let mut lots = module.bodies.chunks(LOT).map(|lot| lot.iter().map(|body| planner.function(body)).collect());
-            _ = lots.try_for_each(move |lot: Vec<Result<Planned, Error>>| sender.send(lot));
-        };
-        let spawned = thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, plan);
-        spawned.map_err(|cause| Error::new(format!("cannot start a thread: {cause}")))?;
-        for (body, planned) in module.bodies.iter().zip(receiver.into_iter().flatten()) {
-            loops.extend(write((module, &mut editor), options, body, planned?));
-        }
-        Ok(())
-    })?;
+    for body in &module.bodies {
+        let (unspent, planned) = (planner.budget, planner.function(body)?);
+        let (reports, is_written) = write((module, &mut editor), options, body, planned);
+        planner.budget = if is_written { planner.budget } else { unspent };
+        loops.extend(reports);
+    }
     loops.sort_by_key(|report| report.line);
     let output = editor.finish();
     let code_bytes = CodeBytes { before: input.len() as u64, after: output.len() as u64 };
@@ -80,7 +63,8 @@ pub(super) fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Err
 impl<'a> Planner<'a> {
     fn function(&mut self, body: &'a Body) -> Result<Planned, Error> {
         let (module, options) = (self.module, self.options);
-        let loops = find_loops(&module.flow(body));
+        let graph = module.flow(body);
+        let loops = find_loops(&graph);
         let reports: Vec<LoopReport> = loops.iter().map(|the_loop| self.described(body, the_loop)).collect();
         let lifted = match &body.hindrance {
             _ if loops.is_empty() => return Ok(Planned::default()),
@@ -88,7 +72,7 @@ impl<'a> Planner<'a> {
                 Err(Reason::NotAsked.into())
             }
             Some(hindrance) => Err(hindrance.clone()),
-            None => module.lift(body)?,
+            None => module.lift(body, graph, loops)?,
         };
         let lifted = match lifted {
             Ok(lifted) => lifted,
@@ -112,7 +96,7 @@ impl<'a> Planner<'a> {
             loops: reports.into_iter().map(|report| LoopReport { understood: true, ..report }).collect(),
         };
 
-        unroll::run(&mut subject, &loops);
+        unroll::run(&mut subject, &lifted.loops);
         schedules::run(&mut subject)?;
         hardware_loops::run(&mut subject);
 
@@ -135,27 +119,28 @@ impl<'a> Planner<'a> {
     }
 }
 
+/// Also tells whether the function is written anew.
 fn write(
     (module, editor): (&Module, &mut Editor),
     options: &Options,
     body: &Body,
     planned: Planned,
-) -> Vec<LoopReport> {
+) -> (Vec<LoopReport>, bool) {
     let Planned { mut reports, comments, rewritten } = planned;
     comments.into_iter().for_each(|(span, text)| editor.replace(span, text.into()));
-    let Some((lifted, function, manner)) = rewritten else { return reports };
+    let Some((lifted, function, manner)) = rewritten else { return (reports, false) };
     match editor.rewrite((body, &lifted), function, manner, request::allowance(options, module.text().len())) {
         Ok(gains) => {
             for (rewrite, the_loop) in reports.iter_mut().map(|report| &mut report.rewrite).zip(&lifted.loops) {
                 let gain = the_loop.blocks.iter().map(|&block| gains[block]).sum();
                 rewrite.iter_mut().for_each(|rewrite| rewrite.added_bytes = gain);
             }
-            reports
+            (reports, true)
         }
         Err(reason) => {
             let undone =
                 |it: LoopReport| if it.rewrite.is_some() { left_alone(module, it, &reason.clone().into()) } else { it };
-            reports.into_iter().map(undone).collect()
+            (reports.into_iter().map(undone).collect(), false)
         }
     }
 }

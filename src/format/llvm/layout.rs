@@ -1,7 +1,8 @@
 //! The sizes of types and the offsets of fields, by the module's `target datalayout`.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
@@ -15,7 +16,7 @@ pub(super) struct Extent {
     /// From one element of an array to the next.
     pub stride: u64,
     /// Of a structure's fields.
-    pub offsets: Arc<[u64]>,
+    pub offsets: Rc<[u64]>,
     alignment: u64,
 }
 
@@ -35,7 +36,7 @@ pub(super) struct Layout {
     is_stated: bool,
     /// In bits, by the letter and the size of their specification.
     alignments: BTreeMap<(char, u64), u64>,
-    extents: Mutex<FxHashMap<TypeId, Option<Extent>>>,
+    extents: RefCell<FxHashMap<TypeId, Option<Extent>>>,
 }
 
 impl Default for Layout {
@@ -45,7 +46,7 @@ impl Default for Layout {
             non_integral: Vec::new(),
             is_stated: true,
             alignments: [(1, 8), (8, 8), (16, 16), (32, 32), (64, 32)].map(|(size, to)| (('i', size), to)).into(),
-            extents: Mutex::default(),
+            extents: RefCell::default(),
         }
     }
 }
@@ -121,11 +122,11 @@ impl Layout {
     }
 
     fn nested(&self, types: &Types, id: TypeId, depth: usize) -> Option<Extent> {
-        if let Some(known) = self.extents.lock().ok()?.get(&id) {
+        if let Some(known) = self.extents.borrow().get(&id) {
             return known.clone();
         }
         let extent = if depth < DEEPEST { self.measure(types, id, depth) } else { None };
-        self.extents.lock().ok()?.insert(id, extent.clone());
+        self.extents.borrow_mut().insert(id, extent.clone());
         extent
     }
 

@@ -17,7 +17,7 @@ use super::module::Module;
 use super::provenance::Provenances;
 use super::statement::{Operand, Part, origins};
 use super::types::TypeId;
-use crate::analysis::{Dominators, FlowGraph, Loop, find_loops};
+use crate::analysis::{Dominators, FlowGraph, Loop};
 use crate::error::Error;
 use crate::ir::{
     self, Block, Condition, Edge, Fact, Function, Hints, Inst, Marks, Meaning, Operation, Origin, Role, Stated,
@@ -46,9 +46,8 @@ struct Lifter<'m> {
 }
 
 impl Module<'_> {
-    /// The body has no hindrance.
-    pub fn lift(&self, body: &Body) -> Result<Result<Lifted, Declined>, Error> {
-        let graph = self.flow(body);
+    /// The body has no hindrance. The graph is its [`Module::flow`], and the loops are those of the graph.
+    pub fn lift(&self, body: &Body, graph: FlowGraph, loops: Vec<Loop>) -> Result<Result<Lifted, Declined>, Error> {
         self.check_dominance(body, &graph)?;
         let mut lifter = Lifter {
             module: self,
@@ -63,7 +62,7 @@ impl Module<'_> {
         body.blocks.keys().for_each(|_| _ = lifter.function.add_block());
         graph.order.iter().for_each(|&block| lifter.add_params(block));
         graph.order.iter().for_each(|&block| lifter.fill(block));
-        let loops = find_loops(&graph);
+
         lifter.add_hints(&loops);
         let Lifter { function, constants, .. } = lifter;
         let divides = |at| matches!(self.tokens.word(at), "udiv" | "sdiv" | "urem" | "srem");
