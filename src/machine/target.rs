@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Register, RegisterSet};
-use crate::ir::{Block, Condition, Function, Inst, Meaning, Operation, Predicate, Type, Value};
+use crate::ir::{Block, Condition, Function, Inst, Linear, Meaning, Operation, Predicate, Type, Value};
 
 /// The right side of a comparison.
 #[derive(Clone, Copy, Debug)]
@@ -27,15 +27,22 @@ pub(crate) trait Target {
 
     /// Appends what it takes to branch on `lhs predicate rhs`, in the low `width` bits of both sides.
     ///
-    /// A test for zero leaves the flags as they are where the machine can.
+    /// A test for zero leaves the flags as they are where the machine can. The default is for a target with no flags.
     fn compare(
         &self,
         function: &mut Function,
         block: Block,
         predicate: Predicate,
         width: u8,
-        sides: (Value, Side),
-    ) -> Condition;
+        (lhs, side): (Value, Side),
+    ) -> Condition {
+        let (rhs, args) = match side {
+            Side::Value(rhs) => (Linear::offset(width, 1, 0), vec![lhs, rhs]),
+            Side::Constant(constant) => (Linear::constant(width, constant), vec![lhs]),
+        };
+        let meaning = Meaning::Compare(predicate, Linear::offset(width, 0, 0), rhs);
+        Condition::holds(self.compute(function, block, &meaning, &args))
+    }
 }
 
 /// What a hardware loop is made of, and what it may hold. One with a call in it is never offered.

@@ -95,7 +95,10 @@ fn calls_say_how_they_may_be_copied() {
 fn what_is_not_modelled_leaves_only_its_function_alone() {
     let plain = counted("4", "", &[]).replace("@f", "@plain").replace("declare void @g()", "");
     let plain = plain.split(", !llvm.loop !0").collect::<String>().replace("!0 = distinct !{!0}", "");
-    for (body, reason, line) in [("store ptr blockaddress(@f, %done), ptr %p", "unsupported", 6)] {
+    for (body, reason, line) in [
+        ("store ptr blockaddress(@f, %done), ptr %p", "unsupported", 6),
+        ("%x = cleanuppad within none []", "unsupported", 9),
+    ] {
         let module = counted("4", body, &[]);
         let rewritten = Rewritten::unchecked(&format!("{module}{plain}"), &every_loop(None));
         assert!(rewritten.text.starts_with(&module));

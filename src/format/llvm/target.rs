@@ -7,10 +7,10 @@ use super::module::Module;
 use super::types::Shape;
 use crate::format::integer::Integer;
 use crate::ir::{
-    BinaryOp, Block, Condition, Effect, Function, Linear, Meaning, Operand, Operation, Predicate, Scalar, Type, Value,
-    mask, sign_extend,
+    BinaryOp, Block, Effect, Function, Linear, Meaning, Operand, Operation, Predicate, Scalar, Type, Value, mask,
+    sign_extend,
 };
-use crate::machine::{Side, Target};
+use crate::machine::Target;
 
 /// A new instruction, such as `call i32 @llvm.abs.i32({t0} {0}, i1 false)`. `{0}` is its first argument, `{t0}` the type
 /// of that, and `{t}` the type of its result. It has one result if it has a meaning.
@@ -173,22 +173,5 @@ impl Target for Module<'_> {
             Meaning::Scalar { op, to, .. } => emitter.scalar(*op, *to, args),
             _ => unreachable!("`Target::compute` is not asked for {meaning}"),
         }
-    }
-
-    fn compare(
-        &self,
-        function: &mut Function,
-        block: Block,
-        predicate: Predicate,
-        width: u8,
-        (lhs, side): (Value, Side),
-    ) -> Condition {
-        let mut emitter = Emitter { module: self, function, block };
-        let rhs = match side {
-            Side::Value(rhs) => rhs,
-            Side::Constant(constant) => emitter.constant(width, constant),
-        };
-        let sides = [lhs, rhs].map(|side| emitter.resized(side, width, false));
-        Condition::holds(emitter.compare(predicate, sides))
     }
 }

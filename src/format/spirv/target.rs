@@ -7,10 +7,8 @@ use rspirv::spirv::Op;
 use super::meaning::COMPARISONS;
 use super::module::Module;
 use super::types::Kind;
-use crate::ir::{
-    BinaryOp, Block, Condition, Function, Linear, Meaning, Operand, Operation, Predicate, Scalar, Type, Value, mask,
-};
-use crate::machine::{Side, Target};
+use crate::ir::{BinaryOp, Block, Function, Linear, Meaning, Operand, Operation, Scalar, Type, Value, mask};
+use crate::machine::Target;
 
 struct Emitter<'a> {
     module: &'a Module,
@@ -96,21 +94,5 @@ impl Target for Module {
             }
             _ => unreachable!("`Target::compute` is not asked for {meaning}"),
         }
-    }
-
-    fn compare(
-        &self,
-        function: &mut Function,
-        block: Block,
-        predicate: Predicate,
-        width: u8,
-        (lhs, side): (Value, Side),
-    ) -> Condition {
-        let (rhs, args) = match side {
-            Side::Value(rhs) => (Linear::offset(width, 1, 0), vec![lhs, rhs]),
-            Side::Constant(constant) => (Linear::constant(width, constant), vec![lhs]),
-        };
-        let meaning = Meaning::Compare(predicate, Linear::offset(width, 0, 0), rhs);
-        Condition::holds(self.compute(function, block, &meaning, &args))
     }
 }

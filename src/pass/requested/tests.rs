@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Budget, unroll_as_requested};
-use crate::ir::{Block, Condition, Function, Linear, Meaning, Operand, Operation, Predicate, Type, Value};
-use crate::machine::{Side, Target};
+use crate::ir::{Block, Function, Meaning, Operand, Operation, Type, Value};
+use crate::machine::Target;
 use crate::options::Options;
 use crate::remark::Scheme;
 
@@ -18,19 +18,6 @@ impl Target for Meanings {
         let operands = args.iter().map(|_| Operand::default()).collect();
         let op = Operation { operands, meanings: vec![meaning.clone()], ..Operation::default() };
         function.append(block, Arc::new(op), args, Type::Int(8))
-    }
-
-    fn compare(
-        &self,
-        function: &mut Function,
-        block: Block,
-        predicate: Predicate,
-        width: u8,
-        sides: (Value, Side),
-    ) -> Condition {
-        let Side::Constant(rhs) = sides.1 else { panic!("only a round counter is compared") };
-        let meaning = Meaning::Compare(predicate, Linear::offset(width, 0, 0), Linear::constant(width, rhs));
-        Condition::holds(self.compute(function, block, &meaning, &[sides.0]))
     }
 }
 
