@@ -48,7 +48,9 @@ impl Unit<'_> {
         let plainly = || job.run(None, Stdio::inherit).ok().map(|it| it.status);
         let give_up = |why: Option<&str>| {
             let status = plainly();
-            let fails = || why.is_some_and(|why| self.lose(why, false)) | self.lacks_required(input, None);
+            let text =
+                || if self.settings.require.is_empty() { Vec::new() } else { fs::read(input).unwrap_or_default() };
+            let fails = || why.is_some_and(|why| self.lose(why, false)) | self.lacks_required(&text(), None);
             Ok((status, status.is_some_and(|it| it.success()) && fails()))
         };
         let (text, optimized) = match self.options.map(|options| optimize(input, job, options)) {
@@ -81,12 +83,11 @@ impl Unit<'_> {
         }
         write_reports(self.settings, &optimized, object, self.source)?;
         let faults = optimized.report.warnings().filter(|it| self.complain(it, false)).count();
-        Ok((status, self.lacks_required(input, Some(&optimized)) || faults > 0))
+        Ok((status, self.lacks_required(&text, Some(&optimized)) || faults > 0))
     }
 
     /// Whether the file defines a function that must be rewritten, and is not.
-    fn lacks_required(&self, input: &Path, optimized: Option<&Optimized>) -> bool {
-        let text = if self.settings.require.is_empty() { Vec::new() } else { fs::read(input).unwrap_or_default() };
+    fn lacks_required(&self, text: &[u8], optimized: Option<&Optimized>) -> bool {
         let why_lacking = |name: &String| {
             let label = format!("{name}:");
             let has_label =

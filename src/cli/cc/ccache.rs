@@ -29,9 +29,8 @@ pub fn run(command: &[OsString], flags: &[OsString], settings: &dyn Fn() -> Stri
     write!(stamp, "{built:?} {}", settings()).ok()?;
     let others = std::env::var_os("CCACHE_EXTRAFILES").unwrap_or_default();
     let others = std::env::split_paths(&others).filter(|it| !it.as_os_str().is_empty());
-    let given = shlex::try_join(flags.iter().map(|it| it.to_str()).collect::<Option<Vec<_>>>()?).ok()?;
-    let flags = format!("{} {given}", std::env::var("LOOPWRIGHT_FLAGS").unwrap_or_default());
+    let flags = shlex::try_join(flags.iter().map(|it| it.to_str()).collect::<Option<Vec<_>>>()?).ok()?;
     let mut ccache = Command::new(&command[0]);
-    ccache.args(&command[1..]).env("CCACHE_PREFIX", program).env(IS_PREFIX, "1").env("LOOPWRIGHT_FLAGS", flags);
+    ccache.args(&command[1..]).env("CCACHE_PREFIX", program).env(IS_PREFIX, "1").env(super::config::VARIABLE, flags);
     ccache.env("CCACHE_EXTRAFILES", std::env::join_paths(others.chain([stamp.path().into()])).ok()?).status().ok()
 }

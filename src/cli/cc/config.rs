@@ -1,6 +1,7 @@
 //! `loopwright.toml` and `LOOPWRIGHT_FLAGS`. A key of the file is a flag of the command line, so one parser reads both.
 
 use std::collections::BTreeMap;
+use std::env::VarError;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -14,6 +15,7 @@ use crate::cli::files;
 
 const NAME: &str = "loopwright.toml";
 const VERSION: i64 = 1;
+pub const VARIABLE: &str = "LOOPWRIGHT_FLAGS";
 
 pub type Settings = (Launching, BTreeMap<String, FunctionOptions>);
 type Table = BTreeMap<String, Spanned<Value>>;
@@ -113,18 +115,26 @@ impl Config<'_> {
     }
 }
 
-/// Later flags win: those of the file, of `LOOPWRIGHT_FLAGS`, and then `given`.
-pub fn settings(source: &Path, given: &[OsString]) -> Result<Settings, String> {
-    let variable = std::env::var_os("LOOPWRIGHT_FLAGS").unwrap_or_default();
-    let words = shlex::split(&variable.to_string_lossy()).ok_or("LOOPWRIGHT_FLAGS: a quote is not closed")?;
-    let mut flags: Vec<OsString> = words.into_iter().map(OsString::from).collect();
-    parse(&flags).map_err(|cause| format!("LOOPWRIGHT_FLAGS: {cause}"))?;
-    flags.extend_from_slice(given);
-    let Some(path) = parse(&flags)?.config.or_else(|| find(source)) else {
-        return Ok((parse(&flags)?, BTreeMap::new()));
+/// The flags of `LOOPWRIGHT_FLAGS`, and then those `given`.
+pub fn with_variable(given: &[OsString]) -> Result<Vec<OsString>, String> {
+    let text = match std::env::var(VARIABLE) {
+        Err(VarError::NotUnicode(_)) => return Err(format!("{VARIABLE}: it is not UTF-8")),
+        text => text.unwrap_or_default(),
+    };
+    let words = shlex::split(&text).ok_or_else(|| format!("{VARIABLE}: a quote is not closed"))?;
+    let flags: Vec<OsString> = words.into_iter().map(OsString::from).collect();
+    parse(&flags).map_err(|cause| format!("{VARIABLE}: {cause}"))?;
+    Ok([&flags, given].concat())
+}
+
+/// The flags win over the file.
+pub fn settings(source: &Path, flags: &[OsString]) -> Result<Settings, String> {
+    let launching = parse(flags)?;
+    let Some(path) = launching.config.clone().or_else(|| find(source)) else {
+        return Ok((launching, BTreeMap::new()));
     };
     let bytes = files::read(&path)?;
     let text = String::from_utf8_lossy(&bytes);
     let (own, functions) = Config { path: &path, text: text.trim_start_matches('\u{feff}') }.settings(source)?;
-    Ok((parse(&[own, flags].concat())?, functions))
+    Ok((parse(&[&own, flags].concat())?, functions))
 }

@@ -69,8 +69,8 @@ impl Job {
 
     /// With `input` in place of its own.
     pub fn run(&self, input: Option<&Path>, diagnostics: fn() -> Stdio) -> io::Result<Output> {
-        let mut command = Command::new(&self.0[0]);
-        let argument = |at: usize| input.filter(|_| at == self.input()).unwrap_or(Path::new(&self.0[at]));
+        let (mut command, replaced) = (Command::new(&self.0[0]), input.map(|_| self.input()));
+        let argument = |at: usize| input.filter(|_| Some(at) == replaced).unwrap_or(Path::new(&self.0[at]));
         command.args((1..self.0.len()).map(argument));
         command.stdin(Stdio::inherit()).stdout(Stdio::inherit()).stderr(diagnostics()).output()
     }

@@ -67,7 +67,8 @@ impl Launcher {
         status.map(status_of).map_err(|cause| format!("cannot run `{}`: {cause}", self.command[0].display()))
     }
 
-    fn launch(&self, source: &Path, flags: &[OsString]) -> Result<u8, String> {
+    fn launch(&self, source: &Path, given: &[OsString]) -> Result<u8, String> {
+        let flags = &config::with_variable(given)?;
         let all = config::settings(source, flags)?;
         let (settings, options) = (&all.0, self.options(&all, source)?);
         let unit = Unit { source, settings, options: options.as_ref().ok(), notes_stack: self.invocation.notes_stack };
