@@ -193,7 +193,7 @@ pub struct Options {
     pub passes: Option<Vec<Pass>>,
     /// How hard to search.
     pub effort: Effort,
-    /// Is told, in a line of text, of each step of the search at [`Effort::Max`].
+    /// Assembly: is told, in a line of text, of each function, and at [`Effort::Max`] of each step of the search.
     pub progress: Option<fn(&str)>,
     /// Only these functions are changed; empty for all.
     pub functions: Vec<String>,
@@ -209,8 +209,8 @@ pub struct Options {
     pub expected_trips: Option<u64>,
     /// Names of registers that rewrites must not take.
     pub reserve: Vec<String>,
-    /// The output's code is at most this many times the input's. The default is 3, or 1 KiB more if that is larger;
-    /// for SPIR-V and LLVM IR it is two million instructions more.
+    /// The output's code is at most this many times the input's. The default is 3 (3.8 in Thumb), or 1 KiB more if that
+    /// is larger; for SPIR-V and LLVM IR it is two million instructions more.
     pub max_growth: Option<f64>,
     /// Which multiply-accumulates to split.
     pub expand_mlx: ExpandMlx,
@@ -247,7 +247,7 @@ pub struct Options {
     pub max_bytes: Option<u64>,
     /// Assembly: only hot functions may grow.
     pub grows_only_hot: bool,
-    /// Assembly: apply only so many rewrites, the first in the file.
+    /// Rewrite only so many loops, the first in the file.
     pub bisect: Option<usize>,
     /// Assembly: what holds for single functions, by their symbols. A name that the file lacks is no error.
     pub per_function: BTreeMap<String, FunctionOptions>,
@@ -280,6 +280,10 @@ impl Options {
     /// Whether schedules are written down or read, which leaves every pass out.
     pub(crate) fn has_timetables(&self) -> bool {
         self.annotate_schedule || self.expand_schedule
+    }
+
+    pub(crate) fn asks_to_unroll(&self) -> bool {
+        self.unroll_fully || self.unroll_factor.is_some() || self.unroll_all
     }
 
     pub(crate) fn runs(&self, pass: Pass) -> bool {

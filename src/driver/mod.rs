@@ -1,6 +1,7 @@
 //! The whole job: read, plan, choose, write.
 
 mod assembly;
+mod bisect;
 mod budget;
 mod explain;
 mod llvm;
@@ -18,7 +19,7 @@ pub use explain::explain;
 pub use proof::verify;
 
 use crate::error::Error;
-use crate::format::spirv::Module;
+use crate::format;
 use crate::options::{Expander, Format, Options};
 use crate::report::Report;
 
@@ -53,9 +54,8 @@ fn check(input: &[u8], options: &Options) -> Result<(), Error> {
     if input.len() > MOST_INPUT_BYTES {
         return Err(Error::new(format!("the input is larger than {} MiB", MOST_INPUT_BYTES >> 20)));
     }
-    let is_for_assembly = options.max_bytes.is_some() || options.bisect.is_some();
-    if is_for_assembly && format_of(input, options) != Format::Assembly {
-        return Err(Error::new("--max-bytes and --bisect are for assembly; here --max-growth and --function serve"));
+    if options.max_bytes.is_some() && format_of(input, options) != Format::Assembly {
+        return Err(Error::new("--max-bytes is for assembly; here --max-growth serves"));
     }
     if options.max_growth.is_some_and(|factor| factor.is_nan() || factor < 1.0) {
         return Err(Error::new("--max-growth must be 1 or more"));
@@ -71,27 +71,25 @@ fn check(input: &[u8], options: &Options) -> Result<(), Error> {
 
 fn format_of(input: &[u8], options: &Options) -> Format {
     options.format.unwrap_or_else(|| match input {
-        _ if Module::has_magic_number(input) => Format::Spirv,
-        _ if llvm::is_its_input(input) => Format::Llvm,
+        _ if format::spirv::Module::has_magic_number(input) => Format::Spirv,
+        _ if format::llvm::Module::is_recognized(input) => Format::Llvm,
         _ => Format::Assembly,
     })
 }
 
 fn by_format(input: &[u8], options: &Options) -> Result<Optimized, Error> {
     match format_of(input, options) {
-        Format::Llvm => llvm::optimize(input, options),
+        Format::Llvm => bisect::run(options, |admitted| llvm::optimize(input, options, admitted)),
         _ if options.hardware_loops.is_some() => {
             Err(Error::new("--hardware-loops is for LLVM IR; in assembly the CPU model decides"))
         }
         Format::Spirv if options.has_timetables() => {
             Err(Error::new("--annotate-schedule and --expand-schedule are for assembly and LLVM IR"))
         }
-        Format::Spirv => spirv::optimize(input, options),
-        Format::Assembly if options.unroll_fully || options.unroll_factor.is_some() || options.unroll_all => {
-            Err(Error::new(
-                "--loop-unroll, --loop-unroll-partial and --unroll-all are for SPIR-V and LLVM IR, and this is neither",
-            ))
-        }
+        Format::Spirv => bisect::run(options, |admitted| spirv::optimize(input, options, admitted)),
+        Format::Assembly if options.asks_to_unroll() => Err(Error::new(
+            "--loop-unroll, --loop-unroll-partial and --unroll-all are for SPIR-V and LLVM IR, and this is neither",
+        )),
         Format::Assembly => assembly::optimize(input, options, false),
     }
 }

@@ -2,6 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 
+use super::bisect::Admitted;
 use super::{Optimized, request};
 use crate::error::Error;
 use crate::format::spirv::{Body, Editor, Module};
@@ -14,19 +15,21 @@ use crate::report::{CodeBytes, LoopReport, Remark, Report, RewriteReport};
 struct Job<'a> {
     module: &'a Module,
     options: &'a Options,
+    admitted: &'a Admitted,
     editor: Editor<'a>,
     budget: Budget,
     /// In bytes, where the user has set one.
     allowance: Option<i64>,
 }
 
-pub(super) fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Error> {
+pub(super) fn optimize(input: &[u8], options: &Options, admitted: &Admitted) -> Result<Optimized, Error> {
     let module = Module::read(input)?;
     let bodies: Vec<Body> = module.bodies().collect::<Result<_, _>>()?;
     request::check_functions(options, |name| bodies.iter().any(|body| is_named(body, name)))?;
     let editor = Editor::new(&module);
     let budget = request::budget(options, module.len(), editor.ids_left());
-    let mut job = Job { module: &module, options, editor, budget, allowance: request::allowance(options, input.len()) };
+    let mut job =
+        Job { module: &module, options, admitted, editor, budget, allowance: request::allowance(options, input.len()) };
     let mut loops = Vec::new();
     for body in &bodies {
         loops.extend(job.function(body)?);
@@ -63,7 +66,11 @@ impl Job<'_> {
     }
 
     fn unroll(&mut self, body: &Body) -> Result<Result<Vec<LoopReport>, Reason>, Error> {
-        let (lifted, mut budget) = (self.module.lift(body)?, self.budget);
+        let (mut lifted, mut budget) = (self.module.lift(body)?, self.budget);
+        for block in lifted.function.blocks.keys() {
+            let merge = lifted.function.blocks[block].marks.construct.filter(|it| it.is_loop).and_then(|it| it.origin);
+            merge.into_iter().for_each(|at| self.admitted.mark(&mut lifted.function, block, self.module.offset(at)));
+        }
         let Unrolled { function, mut loops } =
             match unroll_as_requested(&lifted.function, self.module, self.options, &mut budget) {
                 Ok(unrolled) => unrolled,

@@ -74,6 +74,8 @@ pub(crate) struct Hints {
     pub dont_copy: bool,
     /// It holds something that invocations run together, so all must take the same copy of it.
     pub convergent: bool,
+    /// No pass may change it, so that a fault can be narrowed down.
+    pub held: bool,
     /// The format's number for the statement of these hints, which may say more that stays true.
     pub node: Option<u32>,
 }

@@ -1,6 +1,6 @@
 //! Loop metadata, options, and what forbids a rewrite.
 
-use loopwright::{Options, Pass};
+use loopwright::{Cpu, Options, Pass};
 
 use crate::harness::{Rewritten, every_loop};
 
@@ -138,4 +138,46 @@ fn an_inverted_branch_keeps_its_weights() {
 fn a_property_may_be_written_in_place() {
     let module = counted("%n", "", &[]).replace("!{!0", r#"!{!0, !{!"llvm.loop.unroll.disable"}"#);
     assert_eq!(Rewritten::valid(&module, &every_loop(Some(2))).outcomes("f"), ["dont-unroll"]);
+}
+
+#[test]
+fn bisect_holds_the_later_loops_from_every_pass() {
+    let one_loop = |name: &str, before: &str, after: &str| {
+        format!(
+            "{name}:
+  %i.{name} = phi i32 [ 0, %{before} ], [ %next.{name}, %{name} ]
+  %at.{name} = getelementptr inbounds i32, ptr %p, i32 %i.{name}
+  %old.{name} = load i32, ptr %at.{name}
+  %new.{name} = mul i32 %old.{name}, %old.{name}
+  store i32 %new.{name}, ptr %at.{name}
+  %next.{name} = add nuw nsw i32 %i.{name}, 1
+  %more.{name} = icmp ult i32 %next.{name}, 40
+  br i1 %more.{name}, label %{name}, label %{after}
+"
+        )
+    };
+    let (first, second) = (one_loop("one", "entry", "two"), one_loop("two", "one", "done"));
+    let module = format!("define void @f(ptr %p) {{\nentry:\n  br label %one\n{first}{second}done:\n  ret void\n}}\n");
+    let (mut counting, mut pipelining) = (Options::default(), Options::default());
+    counting.hardware_loops = Some("force".parse().unwrap());
+    pipelining.cpu = Some(Cpu::named("vliw").unwrap());
+    for (options, outcome) in [(every_loop(Some(4)), "exits 4"), (counting, "hardware-loops"), (pipelining, "pipeline")]
+    {
+        let part = |count: Option<usize>| {
+            let mut options = options.clone();
+            options.bisect = count;
+            Rewritten::valid(&module, &options)
+        };
+        let (half, whole) = (part(Some(1)), part(None));
+        assert_eq!(whole.outcomes("f"), [outcome; 2]);
+        assert_eq!(half.outcomes("f"), [outcome, "bisect"]);
+        let kept = ["br i1 %more.two, label %two, label %done"];
+        assert_eq!(
+            (half.lines("%more.two,"), half.lines("= mul i32 %old.two").len()),
+            (kept.into(), 1),
+            "{}",
+            half.text
+        );
+        assert_eq!((part(Some(0)).text, part(Some(2)).text), (module.clone(), whole.text));
+    }
 }

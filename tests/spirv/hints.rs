@@ -82,3 +82,26 @@ fn only_the_named_functions_change() {
     options.functions = vec!["mai".into()];
     assert!(loopwright::optimize(&module, &options).unwrap_err().message().contains("no function named `mai`"));
 }
+
+#[test]
+fn bisect_unrolls_the_first_loops_alone() {
+    let module = compiled(
+        "for (uint i = 0u; i < n; i++) MIX(i);
+         for (int i = 0; i < 2; i++) for (int j = 0; j < 3; j++) MIX(i + j);
+         for (int i = 0; i < 4; i++) MIX(i);",
+    );
+    let first = |count: Option<usize>| {
+        let mut options = every_loop(None);
+        options.bisect = count;
+        Unrolled::same(&module, &options)
+    };
+    assert!(first(Some(0)).module == module);
+    for (count, expected, loops_left) in
+        [(1, ["full 2", "bisect", "bisect"], 4), (2, ["full 2", "full 3", "bisect"], 2)]
+    {
+        let part = first(Some(count));
+        assert_eq!(part.outcomes(), [&["not-constant"], &expected[..]].concat());
+        assert_eq!(part.lines("OpLoopMerge").len(), loops_left);
+    }
+    assert!(first(Some(3)).module == first(None).module);
+}

@@ -52,11 +52,10 @@ fn record(subject: &mut Subject, header: Block) {
 /// An earlier step's rewrite or reason stands, unless that step had nothing to do with the loop.
 fn decline(subject: &mut Subject, header: Block, declined: &Declined) {
     let options = subject.options;
-    let asks_to_unroll = options.unroll_fully || options.unroll_factor.is_some() || options.unroll_all;
     let is_open = subject.report(header).is_some_and(|report| {
         let says = |reason: Reason| report.remark.as_ref().is_none_or(|remark| remark.gives(&reason));
         let was_passed_over =
-            says(Reason::NotAsked) || !asks_to_unroll && (says(Reason::Unmarked) || says(Reason::DontUnroll));
+            says(Reason::NotAsked) || !options.asks_to_unroll() && (says(Reason::Unmarked) || says(Reason::DontUnroll));
         report.rewrite.is_none() && (was_passed_over || options.hardware_loops.is_some())
     });
     if is_open {

@@ -7,6 +7,7 @@ mod unroll;
 
 use rustc_hash::FxHashMap;
 
+use super::bisect::Admitted;
 use super::{Optimized, request};
 use crate::analysis::{Loop, find_loops};
 use crate::error::Error;
@@ -23,6 +24,7 @@ use subject::Subject;
 struct Planner<'a> {
     module: &'a Module<'a>,
     options: &'a Options,
+    admitted: &'a Admitted,
     budget: Budget,
     /// The model for each `target-cpu`, where there is one.
     models: FxHashMap<&'a str, Option<Cpu>>,
@@ -37,15 +39,11 @@ struct Planned {
     rewritten: Option<(Lifted, Function, Manner)>,
 }
 
-pub(super) fn is_its_input(input: &[u8]) -> bool {
-    Module::is_recognized(input)
-}
-
-pub(super) fn optimize(input: &[u8], options: &Options) -> Result<Optimized, Error> {
+pub(super) fn optimize(input: &[u8], options: &Options, admitted: &Admitted) -> Result<Optimized, Error> {
     let module = &Module::read(input)?;
     request::check_functions(options, |name| module.bodies.iter().any(|body| body.name == name))?;
     let budget = request::budget(options, module.len(), u64::MAX);
-    let mut planner = Planner { module, options, budget, models: FxHashMap::default() };
+    let mut planner = Planner { module, options, admitted, budget, models: FxHashMap::default() };
     let (mut editor, mut loops) = (Editor::new(module), Vec::new());
     for body in &module.bodies {
         let (unspent, planned) = (planner.budget, planner.function(body)?);
@@ -83,6 +81,8 @@ impl<'a> Planner<'a> {
         };
         let named = module.attribute(body, "target-cpu").filter(|_| options.cpu.is_none());
         let model = named.and_then(|name| self.models.entry(name).or_insert_with(|| Cpu::named(name).ok()).as_ref());
+        let mut function = lifted.function.clone();
+        lifted.loops.iter().zip(&reports).for_each(|(it, own)| self.admitted.mark(&mut function, it.header, own.line));
         let mut subject = Subject {
             module,
             body,
@@ -90,7 +90,7 @@ impl<'a> Planner<'a> {
             cpu: options.cpu.as_ref().or(model),
             comments: Vec::new(),
             budget: &mut self.budget,
-            function: lifted.function.clone(),
+            function,
             changed: false,
             manner: Manner::default(),
             loops: reports.into_iter().map(|report| LoopReport { understood: true, ..report }).collect(),

@@ -6,7 +6,6 @@ use crate::driver::outcome::{assessed, described};
 use crate::error::Error;
 use crate::format::llvm::Manner;
 use crate::format::states_schedule;
-
 use crate::machine::Cpu;
 use crate::options::Pass;
 use crate::pass::{Pipelined, plan_under_own_test};
@@ -42,10 +41,10 @@ pub(super) fn run(subject: &mut Subject) -> Result<(), Error> {
 fn admit(subject: &Subject, the_loop: &Loop) -> Result<Result<Option<Timetable>, Reason>, Error> {
     let Subject { module, body, options, .. } = *subject;
     let header = the_loop.header;
-    let hints = subject.function.blocks[header].marks.hints.as_deref().copied().unwrap_or_default();
+    let hints = subject.function.blocks[header].marks.stated_hints();
     Ok(match () {
         () if !the_loop.innermost => Err(Reason::OuterLoop),
-
+        () if hints.held => Err(Reason::Bisected),
         () if hints.dont_pipeline => Err(Reason::DontPipeline),
         () if hints.dont_copy => Err(Reason::NoCopies),
         () if options.expand_schedule => module.timetable(body, &the_loop.blocks)?.map(Some).ok_or(Reason::Unscheduled),

@@ -141,6 +141,7 @@ impl Planner<'_> {
     fn plan(&self, index: usize, holds_one: bool) -> Result<Conversion, Declined> {
         let (the_loop, contents, form) = (&self.loops[index], self.survey.contents[index], self.form);
         match contents.call {
+            _ if self.function.blocks[the_loop.header].marks.stated_hints().held => return Err(Reason::Bisected.into()),
             _ if contents.is_hardware => return Err(Reason::InHardware.into()),
             _ if (holds_one || contents.shares_counter) && !form.nested => return Err(Reason::CounterTaken.into()),
             Some(at) if !form.force => return Err(Reason::CounterLostInCall.at(at)),
@@ -187,7 +188,7 @@ impl Planner<'_> {
         Lifespan {
             one_way_out: one_exit && !contents.has_effects,
             one_exit,
-            ends: function.blocks[the_loop.header].marks.hints.as_ref().is_some_and(|hints| hints.must_end),
+            ends: function.blocks[the_loop.header].marks.stated_hints().must_end,
             most_tests: induction.most_in_bounds(function, self.dominators).map(|whole| u128::from(whole) + 1),
         }
     }

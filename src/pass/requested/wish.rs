@@ -15,6 +15,7 @@ impl Wish {
     pub fn new(hints: Hints, options: &Options) -> Result<Wish, Reason> {
         match hints.factor {
             _ if !options.runs(Pass::Unroll) => Err(Reason::NotAsked),
+            _ if hints.held => Err(Reason::Bisected),
             _ if hints.dont_unroll => Err(Reason::DontUnroll),
             None if !hints.unroll && !options.unroll_all => Err(Reason::Unmarked),
             _ if hints.dont_copy => Err(Reason::NoCopies),
