@@ -286,6 +286,15 @@ impl Options {
         self.unroll_fully || self.unroll_factor.is_some() || self.unroll_all
     }
 
+    /// The fewest iterations that any loop is promised to make.
+    pub(crate) fn promised_trips(&self) -> u64 {
+        self.min_trips.unwrap_or(0)
+    }
+
+    pub(crate) fn runs_any(&self, passes: impl IntoIterator<Item = Pass>) -> bool {
+        passes.into_iter().any(|pass| self.runs(pass))
+    }
+
     pub(crate) fn runs(&self, pass: Pass) -> bool {
         let is_off = pass == Pass::ExpandMlx && self.expand_mlx == ExpandMlx::Never;
         !is_off && !self.has_timetables() && self.passes.as_ref().is_none_or(|passes| passes.contains(&pass))

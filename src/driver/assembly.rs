@@ -6,7 +6,7 @@ use super::budget::{Offer, Shortage, choose};
 use super::outcome::described;
 use super::planner::{Job, Limits, Planned};
 use super::proof::{Choice, keep_for_debugging};
-use super::{Optimized, explain};
+use super::{Optimized, explain, request};
 use crate::error::Error;
 use crate::format::arm::{File, Patch, Unfolded, Wanted};
 use crate::machine::Cpu;
@@ -41,9 +41,7 @@ pub(super) fn optimize(input: &[u8], options: &Options, explains: bool) -> Resul
     let text = Unfolded::new(input, options)?;
     let (file, cpu) = &read(&text, options)?;
     file.fault.clone().map_or(Ok(()), Err)?;
-    if let Some(missing) = options.functions.iter().find(|wanted| file.functions().all(|name| name != *wanted)) {
-        return Err(Error::new(format!("--function: there is no function named `{missing}`")));
-    }
+    request::check_functions(options, |wanted| file.functions().any(|name| name == wanted))?;
     let job = Job { file, cpu, options, explains, reserved: file.registers(&options.reserve)? };
     let mut choice = job.choose(&mut std::iter::repeat(None))?;
     if let Some(mut left) = options.expand_limit {
@@ -89,11 +87,15 @@ impl Job<'_> {
         let offers: Vec<Vec<Offer>> = planned.iter().map(Planned::weighted_offers).collect();
 
         let (before, mut reach) = (file.code_bytes(), file.reach());
-        let allowed = |factor: f64| ((factor - 1.0) * before as f64) as i64;
         let growth = if file.has_thumb() { DEFAULT_THUMB_GROWTH } else { DEFAULT_GROWTH };
-        let by_default = if options.expand_schedule { i64::MAX / 2 } else { allowed(growth).max(LEAST_ALLOWANCE) };
+        let by_default = if options.expand_schedule {
+            i64::MAX / 2
+        } else {
+            request::growth(growth, before as usize).max(LEAST_ALLOWANCE)
+        };
         let most_bytes = options.max_bytes.map(|it| it.min(1 << 40) as i64);
-        let allowance = options.max_growth.map(allowed).into_iter().chain(most_bytes).min().unwrap_or(by_default);
+        let allowance =
+            request::allowance(options, before as usize).into_iter().chain(most_bytes).min().unwrap_or(by_default);
         let chosen = choose(&offers, allowance, |region, earlier, offer, allowance| {
             let offers = planned[region].offers.as_ref().ok()?;
             reach.grow(earlier.map(|earlier| &offers[earlier].1), &offers[offer].1, allowance)

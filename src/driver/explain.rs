@@ -35,14 +35,8 @@ pub fn explain(input: &[u8], options: &Options) -> Result<Explanation, Error> {
         return Err(Error::new("only Arm assembly can be explained; for LLVM IR and SPIR-V, see the summary of `opt`"));
     }
     let mut report = assembly::optimize(input, options, true)?.report;
-    let roomy =
-        Options { max_growth: Some(f64::from(u16::MAX)), max_bytes: None, grows_only_hot: false, ..options.clone() };
-    let trials = [
-        (!options.assume_no_alias).then(|| Options { assume_no_alias: true, ..options.clone() }),
-        options.expected_trips.is_none().then(|| Options { expected_trips: Some(LONG), ..options.clone() }),
-        Some(roomy),
-    ];
-    for (trial, options) in trials.iter().enumerate().filter_map(|(trial, it)| Some((trial, it.as_ref()?))) {
+    for trial in [Trial::NoAlias, Trial::Long, Trial::Roomy] {
+        let Some(options) = &trial.options(options) else { continue };
         let tried = assembly::optimize(input, options, false)?.report;
         let pairs = report.loops_mut().filter(|it| it.depth > 0).zip(tried.into_loops().filter(|it| it.depth > 0));
         for (own, other) in pairs {
@@ -53,7 +47,29 @@ pub fn explain(input: &[u8], options: &Options) -> Result<Explanation, Error> {
     Ok(Explanation::new(report))
 }
 
-fn advice(trial: usize, own: &LoopReport, tried: &LoopReport) -> Option<String> {
+/// A change of the options that might help.
+#[derive(Clone, Copy)]
+enum Trial {
+    NoAlias,
+    Long,
+    Roomy,
+}
+
+impl Trial {
+    /// `None` where the user has settled the matter.
+    fn options(self, given: &Options) -> Option<Options> {
+        let own = given.clone();
+        match self {
+            Trial::NoAlias => (!given.assume_no_alias).then_some(Options { assume_no_alias: true, ..own }),
+            Trial::Long => given.expected_trips.is_none().then_some(Options { expected_trips: Some(LONG), ..own }),
+            Trial::Roomy => {
+                Some(Options { max_growth: Some(u16::MAX.into()), max_bytes: None, grows_only_hot: false, ..own })
+            }
+        }
+    }
+}
+
+fn advice(trial: Trial, own: &LoopReport, tried: &LoopReport) -> Option<String> {
     let cycles = |it: &LoopReport| it.cycles_after.or(it.cycles_before);
     let bytes = |it: &LoopReport| it.rewrite.as_ref().map_or(0, |it| it.added_bytes);
     let tests = |it: &LoopReport| it.rewrite.as_ref().map_or(0, |it| it.overlap_tests);
@@ -61,7 +77,8 @@ fn advice(trial: usize, own: &LoopReport, tried: &LoopReport) -> Option<String> 
     let gain = (then * LEAST_GAIN < now).then(|| format!("give {then:.1} cycles, not {now:.1}"));
     let more = bytes(tried) - bytes(own);
     match trial {
-        0 if tried.rewrite.as_ref()?.promises.contains(&"assume-no-alias") => {
+        Trial::NoAlias => {
+            tried.rewrite.as_ref().filter(|it| it.promises.contains(&"assume-no-alias"))?;
             let spared = || format!("spare its overlap tests ({}), at {then:.1} cycles and {more:+} bytes", tests(own));
             let effect = gain.or_else(|| (tests(own) > 0 && then <= now * LEAST_GAIN).then(spared))?;
             Some(format!(
@@ -69,9 +86,10 @@ fn advice(trial: usize, own: &LoopReport, tried: &LoopReport) -> Option<String> 
                 own.detail.as_ref()?.pointers()
             ))
         }
-        1 => Some(format!("if it runs long, --expected-trips {LONG} would {}, for {more:+} bytes", gain?)),
-        2 => Some(format!("more room, from --max-growth or --max-bytes, would {}, for {more:+} bytes", gain?)),
-        _ => None,
+        Trial::Long => Some(format!("if it runs long, --expected-trips {LONG} would {}, for {more:+} bytes", gain?)),
+        Trial::Roomy => {
+            Some(format!("more room, from --max-growth or --max-bytes, would {}, for {more:+} bytes", gain?))
+        }
     }
 }
 

@@ -206,7 +206,7 @@ impl Job<'_> {
     /// The stretches that gain make one offer.
     fn plan_stretches(&self, pieces: &[Piece], mut standing: Standing, mut why: Declined) -> Offers {
         let mut offers = Vec::new();
-        let is_asked = [Pass::HardwareLoops, Pass::Unroll, Pass::Pipeline].into_iter().any(|it| self.options.runs(it));
+        let is_asked = self.options.runs_any([Pass::HardwareLoops, Pass::Unroll, Pass::Pipeline]);
         for piece in pieces {
             match self.with_context(piece, standing, pass::plan_straight).and_then(|it| self.patches(piece, vec![it])) {
                 Ok(own) => {

@@ -1,4 +1,4 @@
-//! What the jobs that lift a function at a time share: which functions are meant, and how much they may grow.
+//! What the jobs share: which functions are meant, and how much they may grow.
 
 use crate::error::Error;
 use crate::options::Options;
@@ -18,7 +18,11 @@ pub(super) fn check_functions(options: &Options, exists: impl Fn(&str) -> bool) 
 
 /// What may be added to something of this size, where the user has set a limit.
 pub(super) fn allowance(options: &Options, size: usize) -> Option<i64> {
-    options.max_growth.map(|factor| ((factor - 1.0) * size as f64) as i64)
+    options.max_growth.map(|factor| growth(factor, size))
+}
+
+pub(super) fn growth(factor: f64, size: usize) -> i64 {
+    ((factor - 1.0) * size as f64) as i64
 }
 
 /// For a module of this many instructions, whose format has this many names left.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::{Condition, Marks, Operation, Symbol, Test};
 
@@ -103,6 +103,13 @@ pub(crate) struct Inst {
     pub origin: Option<Origin>,
     /// In an expanded schedule, the original iteration that it works for, counted from any one. Only reports read it.
     pub iteration: Option<i32>,
+}
+
+impl Inst {
+    /// One that stands for nothing in the source.
+    pub fn new(op: Arc<Operation>, args: &[Value], results: &[Value]) -> Inst {
+        Inst { op, args: args.into(), results: results.into(), origin: None, iteration: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -276,14 +283,21 @@ impl Function {
     /// Appends an instruction with one result.
     pub fn append(&mut self, block: Block, op: Arc<Operation>, args: &[Value], ty: Type) -> Value {
         let result = self.add_value(ty);
-        self.blocks[block].insts.push(Inst {
-            op,
-            args: args.into(),
-            results: smallvec![result],
-            origin: None,
-            iteration: None,
-        });
+        self.blocks[block].insts.push(Inst::new(op, args, &[result]));
         result
+    }
+
+    /// Drops the parameters that `keeps` turns down, and what the edges pass to them.
+    pub fn retain_params(&mut self, keeps: impl Fn(Block, Value) -> bool) {
+        for block in self.blocks.keys() {
+            let mut terminator = std::mem::take(&mut self.blocks[block].terminator);
+            for Edge { to, args } in terminator.edges_mut() {
+                let mut params = self.blocks[*to].params.iter();
+                args.retain(|_| params.next().is_none_or(|&param| keeps(*to, param)));
+            }
+            self.blocks[block].terminator = terminator;
+        }
+        self.blocks.iter_mut().for_each(|(block, data)| data.params.retain(|&param| keeps(block, param)));
     }
 
     /// The reload that makes this value, if one does.

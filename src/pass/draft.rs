@@ -116,7 +116,7 @@ impl Draft {
             unroll,
             stages,
             threshold,
-            promised: context.options.min_trips.unwrap_or(0),
+            promised: context.options.promised_trips(),
             saves: *saves,
             finishes,
             replaces: finishes && is_plain && !saves && counted.covers_every_count(word, recipe.unit.is_none()),

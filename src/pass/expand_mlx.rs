@@ -14,7 +14,7 @@ use super::Context;
 use super::schedule::{InPlace, Placed, price_loop};
 use super::workload::{Workload, mean_gain};
 use crate::analysis::{Addresses, Loop};
-use crate::ir::{Block, Function, Inst, Role, Value};
+use crate::ir::{Block, Function, Inst, Role, Value, Values};
 use crate::machine::Step;
 use crate::options::{ExpandMlx, Pass};
 use crate::remark::{Declined, Reason};
@@ -241,14 +241,8 @@ fn split(context: Context, function: &Function, block: Block, chosen: &[usize]) 
         let (mut values, last) = (inst.args.clone(), steps.len() - 1);
         for (number, step) in steps.into_iter().enumerate() {
             let result = if number == last { inst.results[0] } else { function.add_value(step.ty) };
-            let args = step.args.iter().map(|&arg| values[arg]).collect();
-            function.blocks[block].insts.push(Inst {
-                op: step.op,
-                args,
-                results: [result][..].into(),
-                origin: inst.origin,
-                iteration: None,
-            });
+            let args: Values = step.args.iter().map(|&arg| values[arg]).collect();
+            function.blocks[block].insts.push(Inst { origin: inst.origin, ..Inst::new(step.op, &args, &[result]) });
             values.push(result);
         }
     }

@@ -9,7 +9,7 @@ use crate::ir::Block;
 use crate::options::Pass;
 use crate::regalloc::{Assignment, assign};
 use crate::remark::Reason;
-use crate::rewrite::{Built, Placement, Rewrite, Summary};
+use crate::rewrite::{Built, Placement, Recipe, Rewrite, Summary};
 use crate::schedule::{Views, Walk};
 
 /// A fast path with its registers and its price.
@@ -66,6 +66,14 @@ pub(super) fn finish(
             return Ok(ready.into_rewrite(summary, threshold.max(break_even)));
         }
         threshold = break_even;
+    }
+}
+
+/// `attempt` is told whether to save registers. It does so if it must, or if the free ones turn out to be too few.
+pub(super) fn saving_if_short<T>(recipe: &Recipe, attempt: impl Fn(bool) -> Result<T, Reason>) -> Result<T, Reason> {
+    match attempt(recipe.must_save()) {
+        Err(Reason::Registers) if !recipe.must_save() && !recipe.site.spare.is_empty() => attempt(true),
+        outcome => outcome,
     }
 }
 

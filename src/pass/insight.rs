@@ -2,7 +2,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Context, renamed_graph};
+use super::Context;
+use super::bound::renamed_graph;
 use crate::analysis::{Addresses, Aliasing, Body, Dominators, FlowGraph, Induction, Symbolic, TripCount, find_loops};
 use crate::ir::{Block, Function, Inst, Origin, Value};
 use crate::machine::{Pressure, Site, Timing, bank};

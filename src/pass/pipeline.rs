@@ -13,10 +13,11 @@
 
 use std::rc::Rc;
 
+use super::Context;
+use super::bound::{bare_problem, renamed_graph};
 use super::draft::{Draft, Source};
 use super::unroll::{factors, refusal};
 use super::workload::{WORTH_MORE_CODE, Workload, worthwhile};
-use super::{Context, bare_problem, renamed_graph};
 use crate::analysis::Aliasing;
 use crate::ir::Value;
 use crate::machine::{Pressure, bank};

@@ -9,7 +9,7 @@
 //! Legal when the count is known on entry. Other exits stay in every copy, and nothing changes its order.
 
 use super::Context;
-use super::finish::finish;
+use super::finish::{finish, saving_if_short};
 use super::workload::{Workload, worthwhile};
 use crate::options::Pass;
 use crate::remark::{Declined, Reason};
@@ -53,19 +53,15 @@ pub(super) fn refusal(workload: &Workload, last: Reason) -> Declined {
 pub(super) fn plan(context: Context, recipe: &Recipe, workload: &Workload) -> Result<Vec<Rewrite>, Declined> {
     let (mut rewrites, mut last) = (Vec::new(), Reason::TooLarge { limit: MAX_ROUND / 2 });
     for factor in factors(context, recipe, workload, MAX_ROUND)?.into_iter().filter(|&factor| factor > 1) {
-        let attempt = |recipe: &Recipe, saves: bool| {
+        let attempt = |saves: bool| {
             let build = |threshold: u64| {
-                let promised = context.options.min_trips.unwrap_or(0);
+                let promised = context.options.promised_trips();
                 let shape = Shape { unroll: factor, stages: 1, threshold, promised, saves, ..Shape::default() };
                 FastPath::open(context.function.clone(), recipe, shape, &[]).and_then(unroll).ok_or(Reason::NoGain)
             };
             finish(context, workload, Summary { unroll: factor, ..Summary::of(Pass::Unroll) }, 0, &build)
         };
-        let outcome = match attempt(recipe, recipe.must_save()) {
-            Err(Reason::Registers) if !recipe.must_save() && !context.site.spare.is_empty() => attempt(recipe, true),
-            outcome => outcome,
-        };
-        match outcome {
+        match saving_if_short(recipe, attempt) {
             Ok(rewrite) => rewrites.push(rewrite),
             Err(bug @ Reason::Bug(_)) => return Err(bug.into()),
             Err(reason) => last = reason,

@@ -53,9 +53,7 @@ impl Workload {
         let elements = elements(context.function, induction, addresses);
         let mut trips = match (count.and_then(TripCount::known), context.options.expected_trips) {
             (Some(trips), _) | (None, Some(trips)) => vec![trips],
-            (None, None) => {
-                ELEMENTS.map(|all| all.div_ceil(elements).max(context.options.min_trips.unwrap_or(0))).into()
-            }
+            (None, None) => ELEMENTS.map(|all| all.div_ceil(elements).max(context.options.promised_trips())).into(),
         };
         let most = count.map_or(u64::MAX, |count| count.at_most(induction.symbolic, false));
         trips.iter_mut().for_each(|trips| *trips = most.min(*trips));
@@ -65,9 +63,9 @@ impl Workload {
             .iter()
             .filter(|_| context.standing.depth > 1 && is_guessed)
             .map(|all| all.div_ceil(elements));
-        let short_trips = short.filter(|&it| it >= context.options.min_trips.unwrap_or(0) && it < trips[0]).collect();
+        let short_trips = short.filter(|&it| it >= context.options.promised_trips() && it < trips[0]).collect();
         let is_coarse = context.function.receives_flags() && count.and_then(TripCount::known).is_none();
-        let coarse_above = if is_coarse { context.options.min_trips.unwrap_or(0) } else { u64::MAX };
+        let coarse_above = if is_coarse { context.options.promised_trips() } else { u64::MAX };
         Workload { trips, short_trips, coarse_above, before }
     }
 

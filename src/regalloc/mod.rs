@@ -108,10 +108,7 @@ fn copy_arguments(function: &mut Function, site: &Site, mut at: Vec<(Block, usiz
             let copy = function.add_value_like(source);
             let insts = &mut function.blocks[block].insts;
             insts[index + inserted].args[arg] = copy;
-            insts.insert(
-                index,
-                Inst { op, args: [source][..].into(), results: [copy][..].into(), origin: None, iteration: None },
-            );
+            insts.insert(index, Inst::new(op, &[source], &[copy]));
         }
     }
     Ok(())

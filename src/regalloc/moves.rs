@@ -48,7 +48,7 @@ pub(super) fn resolve_edges(
                 let (between, target) = (function.add_block(), edge.to);
                 let moved = emit_moves(function, between, demands, registers, (site, open))?;
                 pass_moved(function, edge, &moved, registers);
-                let onward = std::mem::replace(edge, Edge { to: between, args: Vec::new() });
+                let onward = std::mem::replace(edge, Edge::bare(between));
                 function.blocks[between].terminator = Terminator::Jump(onward);
                 // On a back edge it falls into the loop's head, so the loop still has one branch, and that goes back.
                 let place = |own: Block| layout.iter().position(|&it| it == own);

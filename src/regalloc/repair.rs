@@ -1,7 +1,7 @@
 //! Colours what the greedy order cannot, by tabu search (Hertz and de Werra).
 //!
-//! Every bundle gets registers, clashes or not, in the order of the code, which is right for straight code. Each step then makes the change to a clashing bundle that leaves the
-//! fewest clashes, short of undoing a recent step.
+//! Every bundle gets registers, clashes or not, in the order of the code, which is right for straight code.
+//! Each step then makes the change to a clashing bundle that leaves the fewest clashes, short of undoing a recent step.
 
 use super::bundles::Bundles;
 use crate::machine::{Register, RegisterSet, Site};

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::Report;
 use super::terminal::described;
 
-/// JSON's strings are YAML's too, but LLVM's reader undoes no escapes. So control characters become blanks.
+/// LLVM's reader undoes no escapes, so control characters become blanks.
 fn quoted(text: &str) -> String {
     format!("'{}'", text.replace(char::is_control, " ").replace('\'', "''"))
 }

@@ -2,8 +2,9 @@
 
 use super::builder::Builder;
 use super::orphans::drop_orphans;
+use super::preheaders::own_way_in;
 use crate::analysis::{Comparison, Exit, Sum, Trips};
-use crate::ir::{Block, Condition, Edge, Function, Predicate, Terminator, Test, Value};
+use crate::ir::{Block, Condition, Function, Predicate, Terminator, Test, Value};
 use crate::machine::{Counting, LoopIntrinsics, Target};
 use crate::options::HardwareLoops;
 
@@ -43,19 +44,6 @@ pub(crate) fn count_in_hardware(
         }
     }
     drop_orphans(function, abandoned);
-}
-
-/// A block that leads to the header and nowhere else.
-pub(super) fn own_way_in(function: &mut Function, entry: Block, header: Block) -> Block {
-    if matches!(function.blocks[entry].terminator, Terminator::Jump(_)) {
-        return entry;
-    }
-    let between = function.add_block();
-    let edge = function.blocks[entry].terminator.edges_mut().iter_mut().find(|edge| edge.to == header);
-    if let Some(onward) = edge.map(|edge| std::mem::replace(edge, Edge::bare(between))) {
-        function.blocks[between].terminator = Terminator::Jump(onward);
-    }
-    between
 }
 
 /// The count in steps of the counter. Its only division is by a constant, and no operation in it can overflow unseen.

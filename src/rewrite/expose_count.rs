@@ -8,10 +8,9 @@
 use rustc_hash::FxHashSet;
 
 use super::clone::ValueMap;
-use super::count_down::own_way_in;
 use super::one_block::join_at_exit;
 use super::orphans::drop_orphans;
-use super::preheaders::Preheaders;
+use super::preheaders::{Preheaders, own_way_in};
 use crate::analysis::{FlowGraph, Loop, find_loops};
 use crate::ir::{Block, Function, Inst, Terminator, Value};
 use crate::machine::LoopIntrinsics;

@@ -17,16 +17,8 @@ pub(super) fn drop_orphans(function: &mut Function, abandoned: Vec<Value>) {
     }
     flood(&mut orphans, &sources, used, false);
 
-    for block in function.blocks.keys() {
-        let mut terminator = std::mem::take(&mut function.blocks[block].terminator);
-        for edge in terminator.edges_mut() {
-            let mut params = function.blocks[edge.to].params.iter();
-            edge.args.retain(|_| params.next().is_some_and(|&param| !orphans[param]));
-        }
-        function.blocks[block].terminator = terminator;
-    }
+    function.retain_params(|_, param| !orphans[param]);
     for data in function.blocks.values_mut() {
-        data.params.retain(|&param| !orphans[param]);
         data.insts.retain(|inst| !matches!(inst.results[..], [only] if orphans[only]));
     }
 }

@@ -42,6 +42,11 @@ impl OverlapTest {
     }
 }
 
+/// Two ranges that grow by this many bytes a round must together be shorter than the address space.
+pub(super) fn most_rounds(growth: u64, word: u8) -> u64 {
+    (1 << (word - 1)) / growth.next_power_of_two()
+}
+
 /// One test for each pair of streams that the schedule reorders on the strength of one.
 pub(crate) fn overlap_tests(template: &Template, aliasing: &Aliasing, schedule: &Schedule) -> Vec<OverlapTest> {
     let accesses = |kind: AccessKind| {

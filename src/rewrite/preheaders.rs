@@ -40,6 +40,19 @@ impl Preheaders {
     }
 }
 
+/// A block that leads to the header and nowhere else.
+pub(super) fn own_way_in(function: &mut Function, entry: Block, header: Block) -> Block {
+    if matches!(function.blocks[entry].terminator, Terminator::Jump(_)) {
+        return entry;
+    }
+    let between = function.add_block();
+    let edge = function.blocks[entry].terminator.edges_mut().iter_mut().find(|edge| edge.to == header);
+    if let Some(onward) = edge.map(|edge| std::mem::replace(edge, Edge::bare(between))) {
+        function.blocks[between].terminator = Terminator::Jump(onward);
+    }
+    between
+}
+
 fn redirect(function: &mut Function, sources: &[Block], old: Block, new: Block) {
     for &from in sources {
         let edges = function.blocks[from].terminator.edges_mut().iter_mut();

@@ -10,15 +10,7 @@ pub(super) fn prune(function: &mut Function, blocks: &[Block]) {
         let insts = &mut function.blocks[block].insts;
         insts.retain(|inst| !inst.op.is_removable() || inst.results.iter().any(|&result| needed[result]));
     }
-    for block in function.blocks.keys() {
-        let mut terminator = std::mem::take(&mut function.blocks[block].terminator);
-        for edge in terminator.edges_mut().iter_mut().filter(|edge| blocks.contains(&edge.to)) {
-            let mut params = function.blocks[edge.to].params.iter();
-            edge.args.retain(|_| params.next().is_some_and(|&param| needed[param]));
-        }
-        function.blocks[block].terminator = terminator;
-    }
-    blocks.iter().for_each(|&block| function.blocks[block].params.retain(|&param| needed[param]));
+    function.retain_params(|block, param| needed[param] || !blocks.contains(&block));
 }
 
 fn needed(function: &Function, blocks: &[Block]) -> SecondaryMap<Value, bool> {

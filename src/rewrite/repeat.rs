@@ -143,13 +143,7 @@ impl<'a> Repeater<'a> {
         let mut pointer = self.pointers[cursor.cursor];
         if !direct {
             let sum = function.add_value(self.recipe.site.word());
-            let addition = Inst {
-                op: add,
-                args: [pointer][..].into(),
-                results: [sum][..].into(),
-                origin: inst.origin,
-                iteration: None,
-            };
+            let addition = Inst { origin: inst.origin, ..Inst::new(add, &[pointer], &[sum]) };
             self.append(function, to, addition, Note { address: None, cursor: note.cursor.take() });
             pointer = sum;
         }
@@ -220,7 +214,7 @@ impl Policy for Repeater<'_> {
         let args = args.collect();
         function.blocks[stub].terminator = Terminator::Jump(Edge { to: edge.to, args });
         self.stubs.push(stub);
-        Edge { to: stub, args: Vec::new() }
+        Edge::bare(stub)
     }
 }
 
@@ -233,13 +227,7 @@ pub(super) fn count_down(recipe: &Recipe, function: &mut Function, block: Block,
     }
     if let Some(op) = machine.decrement() {
         let results = [word, Type::Flags].map(|ty| function.add_value(ty));
-        function.blocks[block].insts.push(Inst {
-            op,
-            args: [counter][..].into(),
-            results: results[..].into(),
-            origin: None,
-            iteration: None,
-        });
+        function.blocks[block].insts.push(Inst::new(op, &[counter], &results));
         return (results[0], Condition { value: results[1], test: Test::Flags(FlagTest::Compare(Predicate::Ne)) });
     }
     let mut builder = Builder::new(machine, block);
@@ -283,7 +271,7 @@ pub(crate) fn unroll(mut fast: FastPath) -> Option<Built> {
         streams = advanced.iter().map(|&pointer| pointer.into()).collect();
         end = function.add_block();
         let again = Edge { to: head, args: [left].iter().chain(&advanced).chain(&last.carried).copied().collect() };
-        function.blocks[last.end].terminator = Terminator::Branch(more, [again, Edge { to: end, args: Vec::new() }]);
+        function.blocks[last.end].terminator = Terminator::Branch(more, [again, Edge::bare(end)]);
     }
     let streams = streams.into_iter().zip(&biases).map(|(sum, bias)| sum.offset(-bias)).collect();
     let outputs = recipe.outputs().map(|value| (value, map.get(value))).collect();

@@ -48,8 +48,9 @@ fn recurrence_bound(problem: &Problem, view: usize) -> f64 {
     critical_cycle(problem, view).0
 }
 
-/// The largest ratio of latency to distance round a cycle, with its links from last to first, by Lawler's method: while some cycle is too long for the
-/// present ratio, that cycle's own ratio is next.
+/// The largest ratio of latency to distance round a cycle, with its links from last to first.
+///
+/// This is Lawler's method: while some cycle is too long for the present ratio, that cycle's own ratio is next.
 pub(super) fn critical_cycle<'p>(problem: &'p Problem, view: usize) -> (f64, Vec<&'p Link>) {
     let (mut links, mut critical): (Vec<_>, _) = (problem.links.iter().collect(), Vec::new());
     links.sort_by_key(|link| (link.distance > 0, link.from));

@@ -4,7 +4,8 @@
 //! turn only if that stays true.
 
 use super::kernel::Kernel;
-use super::problem::{Run, View};
+use super::problem::View;
+use super::run::Run;
 use crate::machine::{BANKS, Cycle, Pressure};
 
 /// The weights of one greedy run. No one setting is best for every loop, so the search tries several.

@@ -10,6 +10,7 @@ mod modulo;
 mod price;
 mod problem;
 mod rules;
+mod run;
 mod search;
 #[cfg(test)]
 pub(crate) mod tests;

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::Schedule;
 use crate::analysis::{Body, DependenceGraph, Kind, Source};
 use crate::ir::{Condition, Function, Restriction, Role, Type, Value};
-use crate::machine::{Core, Cycle, Output, Pressure, Site, Timed, Timing, bank};
+use crate::machine::{Cycle, Output, Pressure, Site, Timed, Timing, bank};
 
 /// One figure for each timing of a CPU.
 pub(crate) type Views<T> = SmallVec<[T; 2]>;
@@ -300,48 +300,5 @@ impl<'t> Problem<'t> {
                 lives[life].live_out = true;
             }
         }
-    }
-}
-
-/// A run of nodes through the simulator. A node waits for the latest issue of each of its producers.
-#[derive(Clone)]
-pub(super) struct Run<'p> {
-    view: &'p View<'p>,
-    pub core: Core<'p>,
-    pub issued: Vec<Cycle>,
-}
-
-impl<'p> Run<'p> {
-    pub fn new(view: &'p View<'p>) -> Self {
-        Run { view, core: Core::new(view.timing), issued: vec![Cycle::MIN / 2; view.timed.len()] }
-    }
-
-    #[inline]
-    pub fn ready(&self, node: usize) -> Cycle {
-        self.view.waits[node].iter().fold(0, |ready, &(from, delay)| ready.max(self.issued[from as usize] + delay))
-    }
-
-    #[inline]
-    pub fn issue(&mut self, node: usize) {
-        self.issued[node] = self.core.issue(self.view.timed[node], self.ready(node));
-    }
-
-    /// Issues the closing branch, and returns the cycle in which the pass ends.
-    pub fn close(&mut self) -> Cycle {
-        let Some(branch) = self.view.branch else { return self.core.cycle() };
-        let cycle = self.core.issue(branch, self.ready(self.issued.len()));
-        self.core.take_branch(cycle);
-        cycle
-    }
-
-    pub fn pass(&mut self, order: &[usize]) -> Cycle {
-        order.iter().for_each(|&node| self.issue(node));
-        self.close()
-    }
-
-    /// When the last result is there.
-    pub fn drained(&self) -> Cycle {
-        let done = self.issued.iter().zip(&self.view.timed).map(|(issued, timed)| issued + Cycle::from(timed.latency));
-        done.fold(self.core.cycle(), Cycle::max)
     }
 }

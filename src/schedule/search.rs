@@ -7,7 +7,8 @@ use super::bounds::floor;
 use super::kernel::Kernel;
 use super::list::{Adviser, Strategy, list_schedule};
 use super::modulo::Flat;
-use super::problem::{Problem, Run, Views};
+use super::problem::{Problem, Views};
+use super::run::Run;
 use super::{Schedule, Stage};
 use crate::machine::{Cycle, Pressure};
 

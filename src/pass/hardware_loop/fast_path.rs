@@ -7,7 +7,7 @@
 use crate::machine::LoopUnit;
 use crate::options::Pass;
 use crate::pass::Context;
-use crate::pass::finish::finish;
+use crate::pass::finish::{finish, saving_if_short};
 use crate::pass::unroll::refusal;
 use crate::pass::workload::Workload;
 use crate::remark::{Declined, Reason};
@@ -31,7 +31,7 @@ pub(in crate::pass) fn plan(
     let recipe = Recipe::new(counted, context.site, Cursors::NONE, Some(unit));
     let attempt = |saves: bool| {
         let build = |threshold: u64| {
-            let promised = context.options.min_trips.unwrap_or(0);
+            let promised = context.options.promised_trips();
             let replaces = counted.covers_every_count(context.site.machine.word(), false);
             let shape = Shape { unroll: 1, stages: 1, threshold, promised, saves, replaces, ..Shape::default() };
             let built = FastPath::open(context.function.clone(), &recipe, shape, &[]).and_then(unroll);
@@ -39,9 +39,5 @@ pub(in crate::pass) fn plan(
         };
         finish(context, workload, Summary::of(Pass::HardwareLoops), 0, &build)
     };
-    match attempt(recipe.must_save()) {
-        Err(Reason::Registers) if !recipe.must_save() && !context.site.spare.is_empty() => attempt(true),
-        outcome => outcome,
-    }
-    .map_err(|reason| refusal(workload, reason))
+    saving_if_short(&recipe, attempt).map_err(|reason| refusal(workload, reason))
 }

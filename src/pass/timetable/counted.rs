@@ -10,11 +10,12 @@ use crate::analysis::{Aliasing, Body, DependenceGraph, Kind};
 use crate::ir::{Inst, Origin, Type, Value};
 use crate::machine::LoopUnit;
 use crate::options::{Expander, Pass};
+use crate::pass::Context;
+use crate::pass::bound::renamed_graph;
 use crate::pass::encode::as_encoded;
-use crate::pass::finish::{Ready, ready};
+use crate::pass::finish::{Ready, ready, saving_if_short};
 use crate::pass::pipeline::{MAX_BODY, modulo_scheduled, with_schedules};
 use crate::pass::workload::Workload;
-use crate::pass::{Context, renamed_graph};
 use crate::remark::Reason;
 use crate::rewrite::{
     Counted, Cursors, FastPath, Placement, Recipe, Rewrite, Shape, Summary, Template, expand, overlap_tests,
@@ -137,18 +138,14 @@ impl<'a> Job<'a> {
             && tests.is_empty()
             && counted.covers_every_count(site.machine.word(), self.recipe.unit.is_none());
         let attempt = |saves: bool, threshold: u64| {
-            let (promised, leaves_early) =
-                (options.min_trips.unwrap_or(0), may_leave && threshold.max(1) < stages.into());
+            let (promised, leaves_early) = (options.promised_trips(), may_leave && threshold.max(1) < stages.into());
             let shape =
                 Shape { unroll: 1, stages, threshold, promised, saves, replaces, leaves_early, finishes: false };
             let fast = FastPath::open(template.function.clone(), &self.recipe, shape, &tests);
             let fast = fast.ok_or(known.map_or(Reason::NoGain, Reason::FewTrips))?;
             ready(self.context, expand(fast, template, schedule, expander)?, Pass::Pipeline)
         };
-        let mut ready = match attempt(self.recipe.must_save(), 0) {
-            Err(Reason::Registers) if !self.recipe.must_save() && !site.spare.is_empty() => attempt(true, 0),
-            outcome => outcome,
-        }?;
+        let mut ready = saving_if_short(&self.recipe, |saves| attempt(saves, 0))?;
         let pays = self.workload.break_even(&ready.cost).filter(|&trips| trips <= self.workload.shortest());
         if let Some(trips) =
             pays.filter(|&it| ready.built.count_guard.is_some() && it > ready.built.shape.fewest_trips())

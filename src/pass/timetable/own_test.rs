@@ -1,4 +1,5 @@
-//! Pipelines a loop with no branch but its exit, in a format that has no registers to assign, by a timetable that is given or found.
+//! Pipelines a loop with no branch but its exit, in a format that has no registers to assign, by a
+//! timetable that is given or found.
 //!
 //! The loop keeps its own test, and its branch ends the first stage. A timetable that we find has the test done by
 //! then; one that is given may have it later, and then what it takes is repeated sooner.
@@ -139,13 +140,7 @@ impl<'a> Job<'a> {
     fn problem<'t>(&self, timing: &'t Timing, tested: bool) -> Problem<'t> {
         let (template, branch) = (&self.template, self.template.body_len);
         let op = Operation { class: BRANCH.into(), operands: [Operand::default()][..].into(), ..Operation::default() };
-        let inst = Inst {
-            op: Arc::new(op),
-            args: [template.more.value][..].into(),
-            results: Default::default(),
-            origin: None,
-            iteration: None,
-        };
+        let inst = Inst::new(Arc::new(op), &[template.more.value], &[]);
         let (insts, addresses) = ([&template.insts[..], &[inst]].concat(), [&template.addresses[..], &[None]].concat());
         let body = Body { insts: &insts, addresses: &addresses, ..template.body() };
         let mut graph = self.graph(body, tested);
@@ -219,8 +214,7 @@ impl<'a> Job<'a> {
             return Err(Reason::Flawed(Flaw::Breaks { from, to, kind: "control", distance: 0, latency: None }));
         }
         let (tests, stages) = (overlap_tests(&template, &self.aliasing(true), &schedule), schedule.stages());
-        let (expander, promised) =
-            (self.options.expander.unwrap_or(Expander::Peel), self.options.min_trips.unwrap_or(0));
+        let (expander, promised) = (self.options.expander.unwrap_or(Expander::Peel), self.options.promised_trips());
         let plan = OwnTest {
             header: self.body.header,
             template,

@@ -11,8 +11,8 @@ mod tests;
 
 use std::ops::Range;
 
-use super::problem::Run;
 use super::rules::precedences;
+use super::run::Run;
 use super::{Found, Schedule, Search, Stage};
 use crate::machine::Cycle;
 use formula::Formula;

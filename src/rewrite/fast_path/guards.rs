@@ -2,21 +2,16 @@
 //!
 //! They come before any register is saved wherever there are free ones to work them out in.
 
-use super::builder::Builder;
-use super::fast_path::FastPath;
-use super::overlap::OverlapTest;
+use super::FastPath;
 use crate::analysis::{Comparison, Sum};
 use crate::ir::{Edge, Predicate, Terminator, mask};
+use crate::rewrite::builder::Builder;
+use crate::rewrite::overlap::{OverlapTest, most_rounds};
 
 /// With this many free registers, all the guards are worked out side by side.
 const PLENTY: usize = 5;
 /// The rounds, the two sides, and a constant to multiply by.
 const FOR_A_RANGE: usize = 4;
-
-/// Two ranges that grow by this many bytes a round must together be shorter than the address space.
-pub(super) fn most_rounds(growth: u64, word: u8) -> u64 {
-    (1 << (word - 1)) / growth.next_power_of_two()
-}
 
 impl FastPath<'_> {
     /// `None` if a guard is known to fail.

@@ -1,156 +1,11 @@
-//! Why a loop is left alone, and what the user can do about it.
+//! What reports say of each reason.
 
-use crate::error::Error;
-use crate::ir::Origin;
+use super::{Construct, Reason};
 
 /// The name in reports of [`Reason::Bug`].
 pub(crate) const INTERNAL_ERROR: &str = "internal-error";
 
-/// How a loop is unrolled on request, from the least thorough way to the most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Scheme {
-    /// By a factor, with exits among the copies.
-    Exits,
-    /// By a factor, with a second loop for the iterations left over.
-    Remainder,
-    Full,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Declined {
-    pub reason: Reason,
-    /// The instruction or line at fault, where it is not the loop as a whole.
-    pub at: Option<Origin>,
-}
-
-/// Something that is read, but that no pass takes.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Construct {
-    pub name: &'static str,
-    pub remedy: &'static str,
-}
-
-/// What is wrong with a schedule that comments give. It is bad input, so the run ends in an error.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Flaw {
-    Unplaced(Origin),
-    /// Its stage is this one or later.
-    TooLate(Origin, u16),
-    /// The cycles do not fit this interval.
-    Interval(u32),
-    /// With a latency, the order is right and the wait too short.
-    Breaks {
-        from: Option<Origin>,
-        to: Option<Origin>,
-        kind: &'static str,
-        distance: u32,
-        latency: Option<i32>,
-    },
-}
-
-impl Flaw {
-    /// What has no line of its own has that of its loop.
-    pub fn error(self, line: &dyn Fn(Origin) -> usize, of_loop: usize) -> Error {
-        let line = |at: Option<Origin>| at.map_or(of_loop, line);
-        let (at, message) = match self {
-            Flaw::Unplaced(at) => {
-                (Some(at), "its loop has a schedule, and this lacks a `Stage-1_Cycle-5` comment".into())
-            }
-            Flaw::TooLate(at, limit) => (Some(at), format!("a schedule has at most {limit} stages")),
-            Flaw::Interval(ii) => (None, format!("the stages and cycles of this loop do not fit an II of {ii}")),
-            Flaw::Breaks { from, to, kind, distance, latency } => {
-                let (first, second) = (line(from), line(to));
-                let why = match latency {
-                    Some(latency) => format!("must issue at least {latency} cycles after"),
-                    None if kind == "control" => "ends stage 0, and must come after".into(),
-                    None => "must come after".into(),
-                };
-                let earlier = match distance {
-                    0 => "the same iteration".into(),
-                    1 => "the iteration before".into(),
-                    _ => format!("{distance} iterations before"),
-                };
-                let edge = format!("the {kind} dependence {first} -> {second} of distance {distance}");
-                (to, format!("the schedule breaks {edge}: line {second} {why} line {first} of {earlier}"))
-            }
-        };
-        Error::new(message).at_line(line(at))
-    }
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Reason {
-    UnknownInstruction(String),
-    Anchored,
-    InlineAssembly,
-    Directive(String),
-    Synchronizes,
-    Polling,
-    DelayLoop,
-    Call,
-    Barrier,
-    StackChange,
-    NotCounted,
-    FewTrips(u64),
-    TooLarge {
-        limit: usize,
-    },
-    Registers,
-    Reach,
-    GrowthLimit,
-    AtBound,
-    InHardware,
-    MayMissBound,
-    CountMayNotFit,
-    NoCountedExit,
-    ExitNotAtLatch,
-    CounterTaken,
-    CounterLostInCall,
-    TailPredicated,
-    NoLoopHardware,
-    CounterRead,
-    Masked,
-    Unsupported(Construct),
-    NoGain,
-    OuterLoop,
-    NotAsked,
-    Skipped,
-    Bisected,
-    ForSize,
-    Unmarked,
-    DontUnroll,
-    UnknownHint,
-    NoCopies,
-    UnknownOpcode(String),
-    NotConstant,
-    Unstructured,
-    Irreducible,
-    Unjoinable,
-    IdBound,
-    TooManyExits,
-    Branches,
-    NeedsCount,
-    Unscheduled,
-    DontPipeline,
-    Convergent,
-    AsScheduled,
-    Flawed(Flaw),
-    /// One of our own checks failed.
-    Bug(String),
-}
-
-impl From<Reason> for Declined {
-    fn from(reason: Reason) -> Declined {
-        Declined { reason, at: None }
-    }
-}
-
 impl Reason {
-    pub fn at(self, at: impl Into<Option<Origin>>) -> Declined {
-        Declined { reason: self, at: at.into() }
-    }
-
     /// The stable name in reports, the message, and the remedy.
     pub fn describe(&self) -> (&'static str, String, &'static str) {
         use Reason::*;
@@ -212,7 +67,11 @@ impl Reason {
                 "more code here would put a branch or a jump table out of range",
                 "move the loop into a function of its own",
             ),
-            GrowthLimit => ("growth-limit", "a faster version would pass the limit on code size", "raise --max-growth"),
+            GrowthLimit => (
+                "growth-limit",
+                "a faster version would pass the limit on code size",
+                "raise --max-growth or --max-bytes",
+            ),
             AtBound => ("at-bound", "it already runs at or near its bound", "shorten what sets the bound"),
             InHardware => ("in-hardware", "it is a hardware loop already", "none needed"),
             MayMissBound => (

@@ -1,10 +1,10 @@
 //! Restores the original loop's state after the last round, and makes its test if that is still due.
 
-use super::builder::Builder;
-use super::clone::ValueMap;
-use super::fast_path::{FastPath, Leaving};
+use super::{FastPath, Leaving};
 use crate::analysis::{Comparison, Sum};
 use crate::ir::{Block, Edge, Predicate, Terminator, Test, Value};
+use crate::rewrite::builder::Builder;
+use crate::rewrite::clone::ValueMap;
 
 impl FastPath<'_> {
     fn trips(&self) -> Sum {

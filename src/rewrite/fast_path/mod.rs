@@ -14,6 +14,9 @@
 //! have, so the original can always carry on from there. Where the rounds are known to cover every iteration, what
 //! is left of the original is the way to its exit.
 
+mod guards;
+mod hand_over;
+
 use std::sync::Arc;
 
 use super::builder::Builder;
@@ -57,21 +60,21 @@ pub(crate) struct FastPath<'a> {
     pub(super) function: Function,
     pub(super) recipe: &'a Recipe<'a>,
     pub(super) shape: Shape,
-    pub(super) builder: Builder<'a>,
-    pub(super) first: Block,
+    builder: Builder<'a>,
+    first: Block,
     /// To the original loop, or to the way to its exit.
-    pub(super) fallback: Edge,
-    pub(super) rounds: Sum,
-    pub(super) count_guard: Option<Block>,
-    pub(super) trusts_promise: bool,
+    fallback: Edge,
+    rounds: Sum,
+    count_guard: Option<Block>,
+    trusts_promise: bool,
     /// The first block in which registers are saved.
-    pub(super) shelter: Option<Block>,
+    shelter: Option<Block>,
     /// Restores the registers when a guard fails there.
     bail: Option<Block>,
     /// The block in which the first round starts.
     prolog: Block,
     /// Induction variables, and what they will be after the rounds where that is worked out before them.
-    pub(super) finals: Vec<(Value, Sum)>,
+    finals: Vec<(Value, Sum)>,
 }
 
 /// What the first round starts from.
@@ -164,7 +167,7 @@ impl<'a> FastPath<'a> {
     }
 
     /// Registers are saved from here on, if they are at all.
-    pub(super) fn enter_shelter(&mut self) {
+    fn enter_shelter(&mut self) {
         if self.shape.saves && self.shelter.is_none() {
             let next = self.function.add_block();
             self.function.blocks[self.builder.block].terminator = Terminator::Jump(Edge::bare(next));
@@ -173,7 +176,7 @@ impl<'a> FastPath<'a> {
     }
 
     /// Where a guard at this point goes when it fails.
-    pub(super) fn way_back(&mut self) -> Edge {
+    fn way_back(&mut self) -> Edge {
         if self.shelter.is_none() {
             return self.fallback.clone();
         }
@@ -215,7 +218,7 @@ impl<'a> FastPath<'a> {
     }
 
     /// Then the instruction that starts the hardware loop is the count guard too.
-    pub(super) fn may_run_no_round(&self) -> bool {
+    fn may_run_no_round(&self) -> bool {
         self.shape.replaces && !self.recipe.counted.count.at_latch && self.recipe.counted.count.known().is_none()
     }
 

@@ -1,0 +1,106 @@
+//! Why a loop is left alone, and what the user can do about it.
+
+mod flaw;
+mod wording;
+
+use crate::ir::Origin;
+pub(crate) use flaw::Flaw;
+pub(crate) use wording::INTERNAL_ERROR;
+
+/// How a loop is unrolled on request, from the least thorough way to the most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Scheme {
+    /// By a factor, with exits among the copies.
+    Exits,
+    /// By a factor, with a second loop for the iterations left over.
+    Remainder,
+    Full,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Declined {
+    pub reason: Reason,
+    /// The instruction or line at fault, where it is not the loop as a whole.
+    pub at: Option<Origin>,
+}
+
+/// Something that is read, but that no pass takes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Construct {
+    pub name: &'static str,
+    pub remedy: &'static str,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Reason {
+    UnknownInstruction(String),
+    Anchored,
+    InlineAssembly,
+    Directive(String),
+    Synchronizes,
+    Polling,
+    DelayLoop,
+    Call,
+    Barrier,
+    StackChange,
+    NotCounted,
+    FewTrips(u64),
+    TooLarge {
+        limit: usize,
+    },
+    Registers,
+    Reach,
+    GrowthLimit,
+    AtBound,
+    InHardware,
+    MayMissBound,
+    CountMayNotFit,
+    NoCountedExit,
+    ExitNotAtLatch,
+    CounterTaken,
+    CounterLostInCall,
+    TailPredicated,
+    NoLoopHardware,
+    CounterRead,
+    Masked,
+    Unsupported(Construct),
+    NoGain,
+    OuterLoop,
+    NotAsked,
+    Skipped,
+    Bisected,
+    ForSize,
+    Unmarked,
+    DontUnroll,
+    UnknownHint,
+    NoCopies,
+    UnknownOpcode(String),
+    NotConstant,
+    Unstructured,
+    Irreducible,
+    Unjoinable,
+    IdBound,
+    TooManyExits,
+    Branches,
+    NeedsCount,
+    Unscheduled,
+    DontPipeline,
+    Convergent,
+    AsScheduled,
+    Flawed(Flaw),
+    /// One of our own checks failed.
+    Bug(String),
+}
+
+impl From<Reason> for Declined {
+    fn from(reason: Reason) -> Declined {
+        Declined { reason, at: None }
+    }
+}
+
+impl Reason {
+    pub fn at(self, at: impl Into<Option<Origin>>) -> Declined {
+        Declined { reason: self, at: at.into() }
+    }
+}

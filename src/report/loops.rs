@@ -1,0 +1,126 @@
+//! What a report says of one loop.
+
+use serde::Serialize;
+
+use super::Detail;
+use crate::options::Pass;
+use crate::remark::{INTERNAL_ERROR, Reason, Scheme};
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub(crate) struct LoopReport {
+    pub function: String,
+    /// 0 in a binary module that does not tell.
+    pub line: usize,
+    /// The offset in a binary module.
+    pub word: Option<usize>,
+    pub depth: u32,
+    /// It is the code between a `begin` and an `end`.
+    #[serde(rename = "marked")]
+    pub is_marked: bool,
+    pub innermost: bool,
+    pub has_call: bool,
+    pub blocks: usize,
+    pub instructions: usize,
+    pub understood: bool,
+    pub trip_count: Option<u64>,
+    pub cycles_before: Option<f64>,
+    pub cycles_after: Option<f64>,
+    pub bound: Option<BoundReport>,
+    pub rewrite: Option<RewriteReport>,
+    pub remark: Option<Remark>,
+    pub source: Option<SourcePlace>,
+    #[serde(skip)]
+    pub detail: Option<Detail>,
+}
+
+/// Where the debug information puts a loop.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct SourcePlace {
+    pub file: String,
+    pub line: usize,
+    pub column: usize,
+}
+
+impl LoopReport {
+    /// Whether one of our own checks failed on it.
+    pub fn has_bug(&self) -> bool {
+        self.remark.as_ref().is_some_and(|remark| remark.reason == INTERNAL_ERROR)
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct BoundReport {
+    pub cycles: f64,
+    pub set_by: String,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct RewriteReport {
+    pub pass: Pass,
+    /// Only its schedule is written down.
+    pub annotated: bool,
+    pub unroll: u64,
+    pub scheme: Option<Scheme>,
+    pub stages: u32,
+    pub ii: Option<u32>,
+    /// It is proved that no schedule of the kernel's instructions has a smaller `ii`.
+    pub optimal: bool,
+    pub break_even: Option<u64>,
+    pub overlap_tests: usize,
+    pub hardware_loop: bool,
+    pub expanded: usize,
+    pub saved_registers: Vec<String>,
+    pub added_bytes: i64,
+    pub added_stack: u64,
+    /// The checker has accepted it.
+    pub proved: bool,
+    pub promises: Vec<&'static str>,
+}
+
+impl RewriteReport {
+    /// Of a loop that is unrolled on request.
+    pub fn unrolled(scheme: Scheme, unroll: u64, added_bytes: i64) -> RewriteReport {
+        RewriteReport { unroll, scheme: Some(scheme), added_bytes, ..RewriteReport::of(Pass::Unroll) }
+    }
+
+    /// Of a rewrite that repeats nothing and is not priced.
+    pub fn of(pass: Pass) -> RewriteReport {
+        RewriteReport {
+            pass,
+            annotated: false,
+            unroll: 1,
+            scheme: None,
+            stages: 1,
+            ii: None,
+            optimal: false,
+            break_even: None,
+            overlap_tests: 0,
+            hardware_loop: false,
+            expanded: 0,
+            saved_registers: Vec::new(),
+            added_bytes: 0,
+            added_stack: 0,
+            proved: false,
+            promises: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Remark {
+    pub(super) reason: &'static str,
+    pub(super) line: usize,
+    pub(super) message: String,
+    pub(super) remedy: &'static str,
+}
+
+impl Remark {
+    pub fn new(reason: &Reason, line: usize) -> Remark {
+        let (reason, message, remedy) = reason.describe();
+        Remark { reason, line, message, remedy }
+    }
+
+    pub fn gives(&self, reason: &Reason) -> bool {
+        self.reason == reason.describe().0
+    }
+}
