@@ -39,6 +39,7 @@ fn flag(set: bool, text: &str) -> &str {
 impl Display for Function {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
         out.write_str(flag(self.private_stack, "private_stack\n"))?;
+        out.write_str(flag(self.has_fetches, "has_fetches\n"))?;
         for (name, object) in &self.objects {
             let (constant, distinct) = (flag(object.constant, " constant"), flag(object.distinct, " distinct"));
             writeln!(out, "object {}{constant}{distinct}", quoted(name))?;
@@ -126,6 +127,10 @@ fn print_attributes(op: &Operation, out: &mut Formatter<'_>) -> fmt::Result {
     if op.lanes != 0 {
         write!(out, " lanes {}", op.lanes)?;
     }
+    if op.unfinished != 0 {
+        write!(out, " unfinished {}", op.unfinished)?;
+    }
+    out.write_str(flag(op.fetches, " fetches"))?;
     if !op.class.is_empty() {
         write!(out, " class {}", quoted(&op.class))?;
     }

@@ -1,6 +1,7 @@
 use super::{Block, Function, Meaning, Scalar, Term};
 
 const EVERYTHING: &str = r#"private_stack
+has_fetches
 object "a \"b\"" constant distinct
 lineage v3 6
 undefined v12: v64
@@ -11,7 +12,7 @@ block1(v4: i64):
     v7: flags = "cmp"(v6, v1 shifted) -> flags i64["g" + $0] i64[-4*$1:s32 + $0:u8 + -1] class "int.add"
     "st2"(v5 stored, v5 stored, v2 address) store 8 i64[$2] parts 2 list args 0 2 restricted {"Apart":{"arg":0,"result":0}} predicated "Lanes" barrier lanes 4
     v8: i32, v9: flags = "ands"(v1) -> and i32[$0] i32[0], zero_flag i32[$0] sticky
-    v10: i64 = "mov"(v3) -> copy
+    v10: i64 = "mov"(v3) -> copy unfinished 3 fetches
     v11: i32 = "ldrb"(v3) -> narrow 8 constant 1 i64[$0]
     branch v7 ule, block1(v6), block2
 block2:

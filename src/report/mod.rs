@@ -99,7 +99,7 @@ impl Report {
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let failed = self.0.loops.iter().filter(|it| it.has_bug());
         failed.filter_map(|it| {
-            it.remark.as_ref().map(|own| format!("`{}`: {}; {}", it.function, own.message, own.remedy))
+            it.remark.as_ref().map(|own| plain(&format!("`{}`: {}; {}", it.function, own.message, own.remedy)))
         })
     }
 
@@ -111,7 +111,7 @@ impl Report {
         let remarks = own().filter(|it| it.innermost).filter_map(|it| it.remark.as_ref());
         own()
             .all(|it| it.rewrite.is_none())
-            .then(|| remarks.map(|it| format!("{} ({})", it.message, it.remedy)).collect())
+            .then(|| remarks.map(|it| plain(&format!("{} ({})", it.message, it.remedy))).collect())
     }
 
     /// The first loop on which one of our own checks failed: its line, and what is said of it.
@@ -124,4 +124,9 @@ impl Report {
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(&self.0).expect("the report has only strings for keys") + "\n"
     }
+}
+
+/// Text from the input must not drive a terminal, or break a line that another tool reads.
+fn plain(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }

@@ -3,12 +3,12 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use super::Report;
 use super::terminal::described;
+use super::{Report, plain};
 
 /// LLVM's reader undoes no escapes, so control characters become blanks.
 fn quoted(text: &str) -> String {
-    format!("'{}'", text.replace(char::is_control, " ").replace('\'', "''"))
+    format!("'{}'", plain(text).replace('\'', "''"))
 }
 
 impl Report {

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{LoopReport, Report, RewriteReport};
+use super::{LoopReport, Report, RewriteReport, plain};
 use crate::options::Pass;
 use crate::remark::Scheme;
 
@@ -26,10 +26,10 @@ impl fmt::Display for Report {
             writeln!(out, "{result}")?;
         }
         for function in report.functions.iter().filter(|it| it.added_stack > 0) {
-            let (name, bytes, stack) = (&function.name, function.added_bytes, function.added_stack);
+            let (name, bytes, stack) = (plain(&function.name), function.added_bytes, function.added_stack);
             writeln!(out, "{name}: {bytes:+} bytes of code, +{stack} bytes of stack")?;
         }
-        report.notes.iter().try_for_each(|note| writeln!(out, "note: {note}"))?;
+        report.notes.iter().try_for_each(|note| writeln!(out, "note: {}", plain(note)))?;
         write!(out, "{} of {} loops changed", self.changed(), self.loops())?;
         if report.expanded > 0 {
             write!(out, ", multiply-accumulates split: {}", report.expanded)?;
@@ -56,11 +56,11 @@ fn add_rows(rows: &mut Vec<[String; 6]>, the_loop: &LoopReport) {
     };
     rows.push([
         the_loop.word.filter(|_| the_loop.line == 0).map_or(the_loop.line.to_string(), |word| format!("word {word}")),
-        the_loop.function.clone(),
+        plain(&the_loop.function),
         cycles(the_loop.cycles_before),
         cycles(the_loop.cycles_after),
         the_loop.bound.as_ref().map_or("-".into(), |bound| format!("{:.1} ({})", bound.cycles, bound.set_by)),
-        result,
+        plain(&result),
     ]);
     if let Some(remark) = the_loop.remark.as_ref().filter(|remark| !remark.remedy.starts_with("none")) {
         let mut row: [String; 6] = Default::default();

@@ -181,3 +181,10 @@ fn bisect_holds_the_later_loops_from_every_pass() {
         assert_eq!((part(Some(0)).text, part(Some(2)).text), (module.clone(), whole.text));
     }
 }
+
+#[test]
+fn a_name_cannot_drive_the_terminal() {
+    let module = counted("6", "", &[]).replace("@f(", "@\"f\x1b[2J\"(");
+    let summary = loopwright::optimize(module.as_bytes(), &every_loop(None)).unwrap().report.to_string();
+    assert!(summary.contains("f [2J") && !summary.contains('\x1b'), "{summary:?}");
+}

@@ -33,6 +33,8 @@ impl Tokens<'_> {
     fn line(&mut self, function: &mut Function) -> Parsed<()> {
         if self.eat("private_stack") {
             function.private_stack = true;
+        } else if self.eat("has_fetches") {
+            function.has_fetches = true;
         } else if self.eat("object") {
             let name = self.string()?.into();
             function.objects.insert(name, Object { constant: self.eat("constant"), distinct: self.eat("distinct") });

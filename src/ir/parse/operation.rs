@@ -42,6 +42,7 @@ impl Tokens<'_> {
         op.predication = self.eat("predicated").then(|| self.json()).transpose()?;
         op.effect = self.variant(&[Effect::Sticky, Effect::Barrier]).unwrap_or_default();
         op.lanes = self.setting("lanes")?.unwrap_or(0);
+        (op.unfinished, op.fetches) = (self.setting("unfinished")?.unwrap_or(0), self.eat("fetches"));
         if self.eat("class") {
             op.class = self.string()?.into();
         }

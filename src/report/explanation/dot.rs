@@ -3,12 +3,10 @@
 use std::fmt::Write;
 
 use super::Explanation;
+use crate::report::plain;
 
 fn quoted(text: &str) -> String {
-    format!(
-        "\"{}\"",
-        text.replace(char::is_control, " ").replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;")
-    )
+    format!("\"{}\"", plain(text).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;"))
 }
 
 impl Explanation {

@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader, Read};
 
 use super::{Detail, Explanation};
 use crate::report::terminal::described;
-use crate::report::{LoopReport, SourcePlace};
+use crate::report::{LoopReport, SourcePlace, plain};
 
 /// How many instructions are named for one bound.
 const MOST_NAMED: usize = 12;
@@ -74,8 +74,6 @@ pub(super) fn findings(the_loop: &LoopReport, detail: &Detail) -> Vec<(&'static 
 
 impl fmt::Display for Explanation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // Text from the input must not drive the terminal.
-        let plain = |text: &str| text.replace(char::is_control, " ");
         for (the_loop, detail) in self.loops() {
             let (name, line) = (plain(&the_loop.function), the_loop.line);
             writeln!(out, "{name}, line {line}: {} instructions at depth {}", the_loop.instructions, the_loop.depth)?;
