@@ -1,7 +1,8 @@
 //! The two cross compilers.
 
 use std::fmt;
-use std::path::Path;
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -57,6 +58,14 @@ impl Compiler {
     pub fn assemble(self, cpu: &Cpu, assembly: &Path, object: &Path) -> Result<()> {
         process::run(self.command(cpu).arg("-c").arg(assembly).arg("-o").arg(object)).map(drop)
     }
+}
+
+/// Writes the C source to `STEM.c`, and returns the object `STEM.o`.
+pub fn compile_text(compiler: &mut Command, text: &str, stem: &Path) -> Result<PathBuf> {
+    let [source, object] = ["c", "o"].map(|extension| stem.with_extension(extension));
+    fs::write(&source, text)?;
+    process::run(compiler.arg("-c").arg(source).arg("-o").arg(&object))?;
+    Ok(object)
 }
 
 impl fmt::Display for Compiler {

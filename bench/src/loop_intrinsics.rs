@@ -132,7 +132,7 @@ fn convert(settings: &Settings, input: &Path, form: &str) -> Result<(PathBuf, Re
     let usage = process::run(command.args((!form.is_empty()).then(|| format!("--hardware-loops={form}"))))?;
     process::run(Command::new("opt-22").args(["-passes=verify", "-disable-output"]).arg(&output))?;
     let report = Report::read(&report)?;
-    let bug = report.loops.iter().find(|it| it.remark.as_ref().is_some_and(|it| it.reason == "internal-error"));
+    let bug = report.loops.iter().find(|it| it.internal_error().is_some());
     ensure!(bug.is_none(), "an internal error in {}", bug.map_or("", |it| &it.function));
     Ok((output, report, usage))
 }

@@ -13,7 +13,7 @@ use super::calls::Calls;
 use super::download::Crates;
 use super::sources::Target;
 use super::trace::new_loops;
-use crate::compiler::Compiler;
+use crate::compiler::{Compiler, compile_text};
 use crate::cpu::Profile;
 use crate::findings::Findings;
 use crate::process;
@@ -39,7 +39,11 @@ pub fn compare(crates: &Crates, files: &[Assembled], list: bool, findings: &mut 
     let (calls, scratch) = (Calls::read(crates)?, tempfile::tempdir()?);
     let mut tallies = Vec::new();
     for target in [Target::Linux64, Target::Linux32] {
-        let caller = compile_caller(target.profile(), scratch.path())?;
+        let caller = compile_text(
+            Compiler::Gcc.driver(target.profile()).arg("-O2"),
+            CALLER,
+            &scratch.path().join(target.name()),
+        )?;
         let own = files.par_iter().filter(|file| file.source.target == target);
         tallies.extend(own.map(|file| compare_file(file, files, &caller, &calls)).collect::<Result<Vec<_>>>()?);
     }
@@ -57,13 +61,6 @@ pub fn compare(crates: &Crates, files: &[Assembled], list: bool, findings: &mut 
     findings.target(figure, LEAST_FUNCTIONS, exercised >= LEAST_FUNCTIONS);
     tallies.into_iter().flat_map(|it| it.faults).for_each(|(name, error)| findings.fault(&name, error));
     Ok(())
-}
-
-fn compile_caller(profile: Profile, folder: &Path) -> Result<PathBuf> {
-    let (source, object) = (folder.join("call.c"), folder.join(format!("{}.o", profile.triple())));
-    fs::write(&source, CALLER)?;
-    process::run(Compiler::Gcc.driver(profile).args(["-O2", "-c"]).arg(&source).arg("-o").arg(&object))?;
-    Ok(object)
 }
 
 fn compare_file(file: &Assembled, all: &[Assembled], caller: &Path, calls: &Calls) -> Result<Tally> {

@@ -1,15 +1,12 @@
 //! CMSIS-DSP through its own CMake files.
 
-use std::fs;
-
 use anyhow::Result;
 
 use super::{Tree, compare};
 use crate::build::Build;
 use crate::cmsis::Cmsis;
-use crate::compiler::Compiler;
+use crate::compiler::{Compiler, compile_text};
 use crate::findings::Findings;
-use crate::process;
 use crate::sample::program::SOURCE;
 use crate::settings::Settings;
 
@@ -23,9 +20,8 @@ pub fn measure(settings: &Settings, cmsis: &Cmsis, build: Build, findings: &mut 
     let one = |is_launched: bool| {
         let tree = Tree::fresh(settings, &build.label(), is_launched)?;
         let usage = tree.cmake(&cmsis.root.join("Source"), &build.compiler.command(build.cpu), &options)?;
-        let [source, driver] = ["c", "o"].map(|it| tree.folder.join(format!("driver.{it}")));
-        fs::write(&source, SOURCE)?;
-        process::run(cmsis.command(Build { level: "-O1", ..build }).arg("-c").arg(source).arg("-o").arg(&driver))?;
+        let driver =
+            compile_text(&mut cmsis.command(Build { level: "-O1", ..build }), SOURCE, &tree.folder.join("driver"))?;
         let program = tree.link(&driver, &[tree.folder.join("libCMSISDSP.a")])?;
         anyhow::Ok((tree, usage.cpu_time.as_secs_f64(), program))
     };

@@ -8,14 +8,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::compiler::Compiler;
 use crate::corpus;
 use crate::findings::Findings;
 use crate::process::{self, Usage};
 use crate::report::Report;
-use crate::sample::program::{END, MARK, Program};
+use crate::sample::program::{Program, marks};
 use crate::settings::Settings;
 
 /// One build of a project, in a folder of its own.
@@ -86,14 +86,7 @@ impl<'a> Tree<'a> {
     /// A program of the driver and the libraries, with those between the two marks of a trace.
     fn link(&self, driver: &Path, libraries: &[PathBuf]) -> Result<Program> {
         let (profile, path) = (self.settings.cpu.profile, self.folder.join("program"));
-        let [mark, end] = [MARK, END].map(|symbol| -> Result<PathBuf> {
-            let [source, object] = ["c", "o"].map(|it| self.folder.join(format!("{symbol}.{it}")));
-            fs::write(&source, format!("void {symbol}(void) {{}}\n"))?;
-            process::run(
-                Compiler::Gcc.command(&self.settings.cpu).args(["-O2", "-c"]).arg(source).arg("-o").arg(&object),
-            )?;
-            Ok(object)
-        });
+        let [mark, end] = marks(Compiler::Gcc, &self.settings.cpu, &self.folder);
         let mut linker = crate::sample::platform::linker(profile, &self.folder)?;
         process::run(linker.arg(driver).arg(mark?).args(libraries).arg(end?).args(["-lm", "-o"]).arg(&path))?;
         Ok(Program { path, profile })
@@ -103,6 +96,7 @@ impl<'a> Tree<'a> {
 /// Both programs must print the same checksums.
 fn compare([plain, launched]: &[Program; 2], findings: &mut Findings) -> Result<()> {
     let (expected, found) = (plain.checksums(None)?, launched.checksums(None)?);
+    ensure!(!expected.is_empty(), "the program prints nothing to compare");
     let differing: Vec<&String> = expected.iter().filter(|it| found.get(it.0) != Some(it.1)).map(|it| it.0).collect();
     differing.iter().for_each(|name| findings.fault(name, "other results with the launcher"));
     println!("{} of {} give the same results", expected.len() - differing.len(), expected.len());

@@ -1,13 +1,12 @@
 //! zlib, Opus and libjpeg-turbo for AArch64: their own tests under QEMU, and the cycles of whole jobs.
 
-use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::{Tree, compare, debian};
-use crate::compiler::Compiler;
+use crate::compiler::{Compiler, compile_text};
 use crate::findings::Findings;
 use crate::settings::{Part, Settings};
 use crate::{process, sample};
@@ -43,13 +42,12 @@ fn configured<'a>(settings: &'a Settings, package: &str, is_launched: bool) -> R
 
 /// `summary` starts the line in which the suite counts its tests.
 fn test(name: &str, command: &mut Command, summary: &str, findings: &mut Findings) {
-    match process::output(command) {
-        Ok(said) => {
-            println!(
-                "{name}: its tests pass ({})",
-                said.lines().map(str::trim).find(|it| it.starts_with(summary)).unwrap_or("")
-            )
-        }
+    let counted = process::output(command).and_then(|said| {
+        let line = said.lines().map(str::trim).find(|it| it.starts_with(summary));
+        line.map(str::to_owned).with_context(|| format!("its tests printed no line with `{summary}`"))
+    });
+    match counted {
+        Ok(line) => println!("{name}: its tests pass ({line})"),
         Err(failure) => findings.fault(name, failure),
     }
 }
@@ -58,11 +56,8 @@ fn jobs(settings: &Settings, trees: [[&Tree; 2]; 2], findings: &mut Findings) ->
     let [opus, zlib] = ["opus", "zlib"].map(|it| debian::source(&settings.cache, it));
     let folders =
         [&*opus?.join("include"), &*zlib?, &trees[0][1].folder].map(|it: &Path| format!("-I{}", it.display()));
-    let [source, driver] = ["c", "o"].map(|it| trees[0][0].folder.join(format!("driver.{it}")));
-    fs::write(&source, DRIVER)?;
-    process::run(
-        Compiler::Gcc.command(&settings.cpu).args(folders).args(["-O1", "-c"]).arg(source).arg("-o").arg(&driver),
-    )?;
+    let mut compiler = Compiler::Gcc.command(&settings.cpu);
+    let driver = compile_text(compiler.args(folders).arg("-O1"), DRIVER, &trees[0][0].folder.join("driver"))?;
     let [plain, launched] = trees
         .map(|[opus, zlib]| opus.link(&driver, &[opus.folder.join(".libs/libopus.a"), zlib.folder.join("libz.a")]));
     let programs = [plain?, launched?];

@@ -11,8 +11,9 @@ use rayon::prelude::*;
 use super::platform;
 use crate::build::Build;
 use crate::cmsis::Cmsis;
+use crate::compiler::{Compiler, compile_text};
 use crate::corpus::AssemblyFile;
-use crate::cpu::Profile;
+use crate::cpu::{Cpu, Profile};
 use crate::process;
 
 pub const SOURCE: &str = include_str!("../../c/sample.c");
@@ -21,6 +22,16 @@ pub const SOURCE: &str = include_str!("../../c/sample.c");
 pub const MARK: &str = "sample_mark";
 /// Linked just after the library.
 pub const END: &str = "sample_end";
+
+/// The objects that define [`MARK`] and [`END`].
+pub fn marks(compiler: Compiler, cpu: &Cpu, folder: &Path) -> [Result<PathBuf>; 2] {
+    [MARK, END].map(|symbol| compile_text(compiler.command(cpu).arg("-O2"), &empty(symbol), &folder.join(symbol)))
+}
+
+/// Optimized, an empty function is one instruction, so none of it counts toward a call.
+fn empty(function: &str) -> String {
+    format!("void {function}(void) {{}}\n")
+}
 
 pub struct Driver<'a> {
     build: Build<'a>,
@@ -44,9 +55,8 @@ impl<'a> Driver<'a> {
             Ok(assembly)
         };
         let assembly = compile("driver", SOURCE, "-O1")?;
-        // Optimized, an empty function is one instruction, so none of it counts toward a call.
         for symbol in [MARK, END] {
-            compile(symbol, &format!("void {symbol}(void) {{}}\n"), "-O2")?;
+            compile(symbol, &empty(symbol), "-O2")?;
         }
         Ok(Self { build, folder, assembly })
     }

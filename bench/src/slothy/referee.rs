@@ -1,19 +1,18 @@
 //! Runs a version of a kernel under QEMU, and prices what it executes with llvm-mca.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, bail};
 
 use super::kernel::Kernel;
-use crate::compiler::Compiler;
+use crate::compiler::{Compiler, compile_text};
 use crate::process;
 use crate::report::Report;
 use crate::sample::platform;
 use crate::sample::price::Referee;
-use crate::sample::program::{END, MARK, Program};
+use crate::sample::program::{Program, marks};
 use crate::sample::trace::Listing;
 
 const DRIVER: &str = include_str!("../../c/kernel.c");
@@ -28,16 +27,11 @@ pub struct Verdict {
 
 pub fn judge(kernel: &Kernel, assembly: &Path) -> Result<Verdict> {
     let (scratch, cpu) = (tempfile::tempdir()?, &kernel.cpu);
-    let compiled = |name: &str, text: &str| {
-        let [source, object] = ["c", "o"].map(|extension| scratch.path().join(format!("{name}.{extension}")));
-        fs::write(&source, text)?;
-        process::run(Compiler::Clang.command(cpu).args(["-O2", "-c"]).arg(source).arg("-o").arg(&object))?;
-        anyhow::Ok(object)
-    };
-    let [mark, end] = [MARK, END].map(|symbol| compiled(symbol, &format!("void {symbol}(void) {{}}\n")));
+    let driver = compile_text(Compiler::Clang.command(cpu).arg("-O2"), DRIVER, &scratch.path().join("driver"))?;
+    let [mark, end] = marks(Compiler::Clang, cpu, scratch.path());
     let (object, path) = (scratch.path().join("kernel.o"), scratch.path().join("program"));
     Compiler::Clang.assemble(cpu, assembly, &object)?;
-    let objects = [compiled("driver", DRIVER)?, mark?, object, end?];
+    let objects = [driver, mark?, object, end?];
     process::run(platform::linker(cpu.profile, scratch.path())?.args(objects).arg("-o").arg(&path))?;
 
     let (program, trips) = (Program { path, profile: cpu.profile }, kernel.trips.to_string());
