@@ -1,4 +1,4 @@
-//! Optimizes the hand-written Arm assembly of `aws-lc-sys` and `rav1d`. `docs/hand-written-benchmarks.md` has the method.
+//! Optimizes the hand-written Arm assembly of `aws-lc-sys` and `rav1d`. `docs/benchmarks/hand-written.md` has the method.
 
 mod calls;
 mod download;
