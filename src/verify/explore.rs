@@ -79,8 +79,12 @@ impl Prover<'_> {
                 return Err(Finding::no_proof("a guessed pair does not lead back to itself".into()));
             }
             paths = Paths::new();
-            for state in states {
-                paths.extend(if graph.is_header(at) { self.induct(at, state)? } else { self.advance(at, state)? });
+            for mut state in states {
+                // In a cycle with several entries any block may be the header, and the next pair may lie just past it.
+                let is_crossed = graph.is_header(at) && graph.innermost[at].is_none() && !state.crossed.contains(&at);
+                state.crossed.extend(is_crossed.then_some(at));
+                let is_loop = graph.is_header(at) && !is_crossed;
+                paths.extend(if is_loop { self.induct(at, state)? } else { self.advance(at, state)? });
             }
         }
     }

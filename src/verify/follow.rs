@@ -7,6 +7,7 @@ use super::code::End;
 use super::event::{Event, EventKind, World};
 use super::logic::{Condition, Logic, Term, Value};
 use super::pairs::Prover;
+use super::roles::Roles;
 use super::setting::Setting;
 use super::state::{Arrival, Overtaken, Pending, State};
 use super::survey::Survey;
@@ -29,6 +30,7 @@ pub enum Stuck {
 
 struct Follower<'a> {
     setting: &'a Setting<'a>,
+    roles: &'a Roles,
     facts: &'a [Value],
     pending: &'a [Pending],
     /// For each of them; `None` once it is matched.
@@ -39,30 +41,39 @@ impl Follower<'_> {
     fn waiting(&self) -> impl Iterator<Item = (usize, &Pending)> {
         self.pending.iter().enumerate().filter(|(index, _)| self.marks[*index].is_some())
     }
+
+    /// The waiting event that does the same, among those that are likely to have been made from this one or are not.
+    fn find(&self, logic: &mut Logic, event: &Event, is_likely: bool) -> Option<usize> {
+        let candidates = || self.waiting().filter(|it| self.roles.is_likely(event.at, it.1.event.at) == is_likely);
+        let is_same = |it: &Event| it.is_like(event, |one, other| logic.value(one) == logic.value(other));
+        if let Some((index, _)) = candidates().find(|it| is_same(&it.1.event)) {
+            return Some(index);
+        }
+        // Each program knows which slots it has stored to by their addresses alone.
+        let is_slot = event.address.is_some_and(|it| self.setting.private_slot(logic, it, event.size).is_some());
+        let mut is_equal = |it: &Event| {
+            (!is_slot || place(logic, it) == place(logic, event))
+                && it.is_like(event, |one, other| logic.are_equal(self.facts, one, other))
+        };
+        candidates().find(|it| is_equal(&it.1.event)).map(|it| it.0)
+    }
+}
+
+fn place(logic: &Logic, event: &Event) -> Option<Value> {
+    event.address.map(|it| logic.value(it))
 }
 
 impl World for Follower<'_> {
     type Stop = Box<Stuck>;
 
     fn happen(&mut self, logic: &mut Logic, event: Event, _: u8) -> Result<Term, Box<Stuck>> {
-        let same = self
-            .waiting()
-            .find(|(_, it)| it.event.is_like(&event, |one, other| logic.value(one) == logic.value(other)));
-        // Each program knows which slots it has stored to by their addresses alone.
-        let is_slot = event.address.is_some_and(|it| self.setting.private_slot(logic, it, event.size).is_some());
-        let place = |logic: &Logic, event: &Event| event.address.map(|it| logic.value(it));
-        let equal = || {
-            self.waiting().find(|(_, it)| {
-                (!is_slot || place(logic, &it.event) == place(logic, &event))
-                    && it.event.is_like(&event, |one, other| logic.are_equal(self.facts, one, other))
-            })
-        };
-        let Some((index, found)) = same.or_else(equal) else {
+        let Some(index) = self.find(logic, &event, true).or_else(|| self.find(logic, &event, false)) else {
             let akin = self.waiting().map(|it| &it.1.event).filter(|it| it.kind == event.kind);
             let nearest =
                 akin.min_by_key(|it| (place(logic, it) != place(logic, &event), it.name != event.name)).cloned();
             return Err(Box::new(Stuck::Missing(event, nearest)));
         };
+        let found = &self.pending[index];
         // Either program may show that an address is fixed.
         let (own, result) =
             (Event { is_fixed: event.is_fixed || found.event.is_fixed, ..found.event.clone() }, found.result);
@@ -91,6 +102,17 @@ impl World for Follower<'_> {
     fn knows(&mut self, logic: &mut Logic, condition: Condition) -> bool {
         logic.settle(self.facts, condition) == Some(true)
     }
+}
+
+/// Whether the condition holds on this path. The facts do not carry over from one unknown function to another with equal
+/// arguments, so it is also compared with the last test that the second program has made, which holds like them.
+fn outcome(logic: &mut Logic, state: &State, condition: Condition) -> Option<bool> {
+    logic.settle(&state.facts, condition).or_else(|| {
+        let (last, _) = *state.tests.last()?;
+        let holds = [true, false].into_iter().find(|&holds| condition.when(holds).predicate == last.predicate)?;
+        let is_same = |side: usize| logic.are_equal(&state.facts, condition.sides[side], last.sides[side]);
+        (condition.width == last.width && [1, 0].into_iter().all(is_same)).then_some(holds)
+    })
 }
 
 impl Prover<'_> {
@@ -124,6 +146,7 @@ impl Prover<'_> {
         let (block, mut side) = (&self.before.blocks[state.block], state.before.clone());
         let mut follower = Follower {
             setting: self.setting,
+            roles: &self.roles,
             facts: &state.facts,
             pending: &state.pending,
             marks: state.pending.iter().map(|it| Some(it.overtaken)).collect(),
@@ -137,7 +160,7 @@ impl Prover<'_> {
             End::Jump(to) => (*to, None),
             End::Branch { test, tested, ways, .. } => {
                 let taken = side.taken(self.logic, self.setting, *test, *tested);
-                let decided = taken.and_then(|taken| Some((taken, self.logic.settle(&state.facts, taken)?)));
+                let decided = taken.and_then(|taken| Some((taken, outcome(self.logic, state, taken)?)));
                 let (taken, is_taken) = decided.ok_or(Stuck::Branch(block.last))?;
                 side.branch(self.logic, self.setting, &block.end, is_taken);
                 (ways[usize::from(!is_taken)], Some(taken.when(is_taken)))

@@ -81,7 +81,9 @@ struct Guess<'a> {
 impl Prover<'_> {
     /// Runs the first program for as many whole iterations as the waiting events allow, and `idle` more if those have none.
     fn catch_up(&mut self, state: &mut State, mut idle: usize) {
-        let (mut trial, mut is_branchy) = (state.clone(), false);
+        // Merged paths leave it within an iteration, whose rest counts as busy.
+        let is_midway = self.before.graph.innermost[state.block].is_some_and(|header| header != state.block);
+        let (mut trial, mut is_branchy) = (state.clone(), is_midway);
         for _ in 0..MOST_IDLE_BLOCKS * (1 + state.pending.len()) {
             let from = trial.block;
             let found = match self.follow_block(&mut trial).map_err(|stuck| *stuck) {

@@ -134,9 +134,13 @@ impl Prover<'_> {
     }
 
     /// The states in which the condition holds and does not, as far as the facts allow them.
-    fn fork(&mut self, state: State, condition: Condition) -> Vec<(bool, State)> {
+    fn fork(&mut self, mut state: State, condition: Condition) -> Vec<(bool, State)> {
         let claim = self.logic.claim(condition);
         if let Some(holds) = self.logic.decide_within(Reach::Near, &state.facts, &claim) {
+            // An overlap test that follows from several others is of more use than they are.
+            if self.logic.compares_distance(&claim) {
+                self.logic.assume(&mut state.facts, if holds { claim } else { claim.negated() });
+            }
             return vec![(holds, state)];
         }
         let mut ways = vec![(true, state.clone()), (false, state)];

@@ -51,6 +51,7 @@ mod order;
 mod outline;
 mod pairs;
 mod pattern;
+mod roles;
 mod setting;
 mod side;
 mod state;

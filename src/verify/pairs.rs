@@ -8,6 +8,7 @@ use super::code::{Code, End};
 use super::entry::Entries;
 use super::follow::{MOST_IDLE_BLOCKS, Stuck};
 use super::logic::{Facts, Logic};
+use super::roles::Roles;
 use super::setting::Setting;
 use super::side::{EVERY_UNIT, MODE, Side, TAIL};
 use super::state::State;
@@ -42,6 +43,8 @@ pub struct Prover<'a> {
     pub trusts_trips: bool,
     /// A loop's variables start as unknowns, and facts give their values. So nothing looks like a counter by chance.
     hides_constants: bool,
+    /// Which of several loads from one address to match. It is worked out only where there is no proof without it.
+    pub roles: Roles,
     /// What last kept the first program from catching up, and under which facts.
     pub hitch: Option<(Stuck, Facts)>,
     entries: &'a Entries,
@@ -90,6 +93,7 @@ impl<'a> Prover<'a> {
             fuel: LEAST_FUEL + FUEL_PER_STEP * steps,
             trusts_trips: false,
             hides_constants: false,
+            roles: Roles::default(),
             hitch: None,
             logic,
             setting,
@@ -133,16 +137,19 @@ impl<'a> Prover<'a> {
     /// Tries each way to run a pair. If all fail, what the last plain one found.
     fn settle(&mut self, pair: Pair) -> Result<(), Finding> {
         let mut outcome = Ok(());
-        for hides_constants in [false, true] {
+        for (hides_constants, tells_roles) in [(false, false), (false, true), (true, false), (true, true)] {
+            self.roles = if tells_roles { Roles::new(self.before, self.after) } else { Roles::default() };
             for trusts_trips in
                 [false, true].into_iter().filter(|&trusts| !trusts || self.setting.may_rely_on(Promise::MinTrips))
             {
                 (self.hides_constants, self.trusts_trips) = (hides_constants, trusts_trips);
                 match self.attempt(pair) {
                     Ok(()) => return Ok(()),
-                    Err(finding) if !hides_constants => outcome = Err(finding),
+                    Err(finding) if !hides_constants && !tells_roles => outcome = Err(finding),
                     Err(_) => {}
                 }
+                // A guess that has failed one way may hold another.
+                self.standing.retain(|_, stands| *stands);
             }
         }
         outcome
@@ -183,7 +190,9 @@ impl<'a> Prover<'a> {
     fn attempt(&mut self, pair: Pair) -> Result<(), Finding> {
         let known = (self.pairs.len(), self.setting.relied_on.borrow().len());
         self.running.push(pair);
-        let outcome = if self.running.len() == 1 && self.are_identical(pair) { Ok(()) } else { self.run(pair) };
+        // The successors of identical blocks become pairs, which forget that the loop is in its first pass.
+        let is_plain = self.running.len() == 1 && !pair.is_first;
+        let outcome = if is_plain && self.are_identical(pair) { Ok(()) } else { self.run(pair) };
         self.running.pop();
         if outcome.is_err() {
             self.pairs.drain(known.0..).for_each(|(pair, _)| _ = self.standing.remove(&pair));
@@ -262,6 +271,7 @@ impl<'a> Prover<'a> {
             events: 0,
             facts: known.map(|it| it.facts.clone()).unwrap_or_default(),
             tests: Vec::new(),
+            crossed: Vec::new(),
             doubt: None,
         };
         let varying =
@@ -282,15 +292,26 @@ impl<'a> Prover<'a> {
         self.running[1..].last().is_some_and(|guess| guess.after == at)
     }
 
-    /// Ends a path where the first program can be brought to the same state, at a block of the same name or, for a loop
-    /// with a new name, at the header of a loop.
+    /// One pair may rely on another without the first program moving only if the second comes to a higher block. No cycle
+    /// climbs all the way, whatever the heights are. An empty block that leads back to a header lies just below it.
+    fn height(&self, at: usize) -> usize {
+        let (block, graph) = (&self.after.blocks[at], &self.after.graph);
+        match block.end {
+            End::Jump(to) if block.steps.is_empty() && graph.goes_back(at, to) => 2 * graph.rank[to],
+            _ => 2 * graph.rank[at] + 1,
+        }
+    }
+
+    /// Ends a path where the first program can be brought to the same state: at a block of the same name; for a loop with
+    /// a new name, at the header of a loop; or for some other new name, at the way into a loop.
     pub fn joins_pair(&mut self, at: usize, state: &mut State) -> bool {
-        let namesake = self.namesakes[at];
-        if namesake.is_none() && !self.after.graph.is_header(at) {
+        let (namesake, is_header) = (self.namesakes[at], self.after.graph.is_header(at));
+        // After a pair, the slots that were stored to count as untouched again, so that their loads may be repeated.
+        let may_enter = !self.after.blocks[at].labels.is_empty() && !state.after.stored.is_empty();
+        if namesake.is_none() && !is_header && !may_enter {
             return false;
         }
-        let start = self.running.last().map_or(0, |pair| self.after.graph.rank[pair.after]);
-        let must_move = self.after.graph.rank[at] <= start;
+        let must_move = self.running.last().is_none_or(|pair| self.height(at) <= self.height(pair.after));
         let is_goal = |prover: &Self, block: usize| match namesake {
             Some(namesake) => block == namesake,
             None => prover.before.graph.is_header(block) && prover.needs_no_more(block, at),
@@ -301,7 +322,8 @@ impl<'a> Prover<'a> {
         let (mut trial, mut doubt) = (state.clone(), None);
         let mut idle = if namesake.is_some() { 16 } else { 4 };
         for _ in 0..MOST_IDLE_BLOCKS * (1 + state.pending.len()) {
-            if trial.pending.is_empty() && is_goal(self, trial.block) && (trial.progress > 0 || !must_move) {
+            let is_in_place = is_goal(self, trial.block) && (namesake.is_some() || is_header || trial.is_entering);
+            if trial.pending.is_empty() && is_in_place && (trial.progress > 0 || !must_move) {
                 let places = [first_place(self.before, trial.block), first_place(self.after, at)];
                 match self.agree(&trial, self.before.blocks[trial.block].live_in, places) {
                     Ok(()) => return self.relies_on(self.pair(trial.block, at, trial.is_entering), namesake.is_some()),

@@ -87,12 +87,51 @@ pub fn ways_out(
     }
 }
 
-fn join(logic: &mut Logic, sides: &mut FxHashMap<usize, Side>, to: usize, side: Side) {
-    let Some(known) = sides.get_mut(&to) else { return drop(sides.insert(to, side)) };
-    for (own, its) in known.units.iter_mut().zip(side.units) {
+/// What holds on all the ways from the header to a block.
+#[derive(Clone)]
+struct Way {
+    side: Side,
+    /// The tests that it has passed to stay in the loop.
+    passed: Vec<Condition>,
+}
+
+fn join(logic: &mut Logic, ways: &mut FxHashMap<usize, Way>, to: usize, way: Way) {
+    let Some(known) = ways.get_mut(&to) else { return drop(ways.insert(to, way)) };
+    for (own, its) in known.side.units.iter_mut().zip(way.side.units) {
         *own = if logic.value(*own) == logic.value(its) { *own } else { logic.symbol() };
     }
-    known.add_stored(&side);
+    known.side.add_stored(&way.side);
+    known.passed.retain(|it| way.passed.contains(it));
+}
+
+/// One pass from the header. The registers when it comes round, and for each way out the test that keeps it in the loop, if
+/// every way round makes that. Two latches that make the same test are one way out.
+fn one_pass(
+    logic: &mut Logic,
+    setting: &Setting,
+    code: &Code,
+    (header, start): (usize, &Side),
+    steady: RegisterSet,
+) -> Option<(Side, Vec<Option<Condition>>)> {
+    let graph = &code.graph;
+    let mut order: Vec<usize> = graph.loops[header].iter().flat_map(|it| it.blocks.ones()).collect();
+    order.sort_unstable_by_key(|&block| graph.rank[block]);
+    let (mut ways, mut exits) = (FxHashMap::default(), Vec::new());
+    ways.insert(header, Way { side: start.clone(), passed: Vec::new() });
+    for at in order {
+        let (Some(Way { mut side, mut passed }), block) = (ways.remove(&at), &code.blocks[at]) else { continue };
+        block.steps.iter().for_each(|step| run_integers(logic, setting, &mut side, step, steady));
+        exits.extend(matches!(block.end, End::Halt(_)).then_some(None));
+        let (within, out): (Vec<_>, Vec<_>) =
+            ways_out(logic, setting, block, side).into_iter().partition(|it| graph.contains(header, it.0));
+        for test in out.into_iter().map(|(.., condition)| condition.map(|it| it.when(false))) {
+            passed.extend(test);
+            exits.extend((!exits.contains(&test)).then_some(test));
+        }
+        within.into_iter().for_each(|(to, side, _)| join(logic, &mut ways, to, Way { side, passed: passed.clone() }));
+    }
+    let Way { side, passed } = ways.remove(&header)?;
+    Some((side, exits.into_iter().map(|it| it.filter(|it| passed.contains(it))).collect()))
 }
 
 impl Survey {
@@ -106,29 +145,14 @@ impl Survey {
         known: RegisterSet,
     ) -> Survey {
         let steady = known - code.written_in(header);
-        let (first, written, graph) = (logic.symbol(), code.written_in(header) - setting.set.vectors, &code.graph);
+        let (first, written) = (logic.symbol(), code.written_in(header) - setting.set.vectors);
         let mut start = entry.clone();
         start.forget(logic, written);
-        let mut order: Vec<usize> = graph.loops[header].iter().flat_map(|it| it.blocks.ones()).collect();
-        order.sort_unstable_by_key(|&block| graph.rank[block]);
         let (back, exits) = loop {
-            let (mut sides, mut exits) = (FxHashMap::from_iter([(header, start.clone())]), Vec::new());
-            for &at in &order {
-                let Some(mut side) = sides.remove(&at) else { continue };
-                let (block, is_on_every_pass) = (&code.blocks[at], sides.is_empty());
-                block.steps.iter().for_each(|step| run_integers(logic, setting, &mut side, step, steady));
-                exits.extend(matches!(block.end, End::Halt(_)).then_some(None));
-                for (to, side, condition) in ways_out(logic, setting, block, side) {
-                    match graph.contains(header, to) {
-                        true => join(logic, &mut sides, to, side),
-                        false => exits.push(condition.filter(|_| is_on_every_pass).map(|it| it.when(false))),
-                    }
-                }
-            }
-            // A slot that the loop stores to is not the same in every pass, even before the store.
-            match sides.remove(&header) {
-                Some(back) if back.stored.len() > start.stored.len() => start.stored = back.stored,
-                Some(back) if logic.value(back[TAIL]) == logic.value(start[TAIL]) => break (back, exits),
+            match one_pass(logic, setting, code, (header, &start), steady) {
+                // A slot that the loop stores to is not the same in every pass, even before the store.
+                Some((back, _)) if back.stored.len() > start.stored.len() => start.stored = back.stored,
+                Some((back, exits)) if logic.value(back[TAIL]) == logic.value(start[TAIL]) => break (back, exits),
                 _ => return Survey { counters: Vec::new(), exits: vec![None] },
             }
         };

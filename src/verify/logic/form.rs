@@ -266,6 +266,20 @@ impl Forms {
         sum.reduced(bits)
     }
 
+    /// The fewest bits in which to ask whether the form is zero modulo `2^bits`: those of one of its remainders, if the
+    /// form lies less than that period from zero. Zero is then its only value that is a multiple of either period.
+    pub fn narrowed(&self, form: &Form, bits: u8) -> u8 {
+        let (least, most) = self.range(form);
+        let period = |&(atom, scale): &(Atom, i128)| match *self.kind(atom) {
+            Kind::Wrap(_, own) if form.terms.len() > 1 || form.constant != 0 => {
+                Some(u32::from(own) + scale.trailing_zeros())
+            }
+            _ => None,
+        };
+        let is_enough = |&own: &u32| own < bits.into() && -(1 << own) < least && most < 1 << own;
+        form.terms.iter().filter_map(period).filter(is_enough).min().map_or(bits, |own| own as u8)
+    }
+
     /// The remainder by `2^bits`.
     pub fn wrap(&mut self, form: &Form, bits: u8) -> Form {
         let mut inner = self.modular(form, bits);

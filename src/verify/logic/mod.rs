@@ -124,21 +124,29 @@ impl Logic {
         None
     }
 
+    /// Whether it is a whole word made of several unknowns, and the same in every pass.
+    fn is_distance(&self, atom: Atom) -> bool {
+        let Kind::Wrap(inner, bits) = *self.forms.kind(atom) else { return false };
+        bits == self.word && self.forms.support(&self.forms[inner]) & PASSES == 0 && self.forms[inner].terms.len() > 1
+    }
+
+    /// Whether the claim sets a distance against a length that is no constant, as a test of two ranges for overlap does.
+    pub fn compares_distance(&self, claim: &Form) -> bool {
+        claim.terms.len() > 1
+            && self.forms.support(claim) & PASSES == 0
+            && claim.terms.iter().any(|term| self.is_distance(term.0))
+    }
+
     /// The facts that alone speak of some distance, as overlap tests do, if there are many. They are used one at a time.
+    /// A bound on the passes is never among them, since each test needs it.
     fn lone(&self, facts: &[Value], form: &Form) -> SmallVec<[Value; 8]> {
         let forms = &self.forms;
-        let is_distance = |atom: Atom| match *forms.kind(atom) {
-            Kind::Wrap(inner, bits) => {
-                bits == self.word && forms.support(&forms[inner]) & PASSES == 0 && forms[inner].terms.len() > 1
-            }
-            _ => false,
-        };
         let is_lone = |&fact: &Value| {
             let others = || facts.iter().filter(|&&other| other != fact).map(|&other| &forms[other]).chain([form]);
             let is_own = |&(atom, scale): &(Atom, i128)| {
-                scale == 1 && is_distance(atom) && others().all(|other| !forms.mentions(other, atom))
+                scale == 1 && self.is_distance(atom) && others().all(|other| !forms.mentions(other, atom))
             };
-            forms[fact].terms.iter().any(is_own)
+            forms.support(&forms[fact]) & PASSES == 0 && forms[fact].terms.iter().any(is_own)
         };
         let lone: SmallVec<[Value; 8]> =
             facts.iter().copied().filter(|_| facts.len() > MOST_TOGETHER).filter(is_lone).collect();

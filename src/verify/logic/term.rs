@@ -337,7 +337,9 @@ impl Terms {
         use Predicate::*;
         let [lhs, rhs] = sides.map(|side| self.form(side).clone());
         if matches!(predicate, Eq | Ne) {
-            let gap = self.forms.modular(&lhs.plus(&rhs, -1), width);
+            let gap = lhs.plus(&rhs, -1);
+            let width = self.forms.narrowed(&gap, width);
+            let gap = self.forms.modular(&gap, width);
             let sign = gap.terms.first().map_or(1, |term| term.1.signum());
             let differs = self.forms.wrap(&gap.times(sign), width).offset(-1);
             return if predicate == Ne { differs } else { differs.negated() };

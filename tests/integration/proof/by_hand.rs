@@ -2,7 +2,7 @@
 
 use super::verdict::Verdict;
 
-const A55: &str = "cortex-a55";
+pub const A55: &str = "cortex-a55";
 const M7: &str = "cortex-m7";
 const M55: &str = "cortex-m55";
 
@@ -19,12 +19,12 @@ fn verdict(arguments: &str, both: &str) -> Verdict {
 }
 
 #[track_caller]
-fn assert_proved(arguments: &str, cases: &[&str]) {
+pub fn assert_proved(arguments: &str, cases: &[&str]) {
     cases.iter().for_each(|both| assert_eq!(verdict(arguments, both).findings, [""; 0], "{both}"));
 }
 
 #[track_caller]
-fn assert_refused(arguments: &str, cases: &[&str]) {
+pub fn assert_refused(arguments: &str, cases: &[&str]) {
     cases.iter().for_each(|both| assert!(!verdict(arguments, both).is_proved(), "{both}"));
 }
 

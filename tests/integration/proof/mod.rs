@@ -7,6 +7,7 @@ mod mutation;
 mod statement;
 mod tally;
 mod trial;
+mod twins;
 mod verdict;
 
 pub use verdict::Verdict;

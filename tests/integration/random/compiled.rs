@@ -17,10 +17,6 @@ use crate::harness::{Baseline, Calls, Failures, Scratch, Subject, Toolchain, see
 /// How many seeds in a row go to one build. The first block starts at seed 1.
 const BLOCK: u64 = 20;
 
-/// Expected failures: a rewrite in these functions is refused by the checker and dropped. Their results are still compared.
-/// The loop of 212 is entered in its middle and unrolled by four, and the checker loses track at the remainder.
-const UNPROVED: [u64; 1] = [212];
-
 /// A target, the compiler's flags, and the optimizer's arguments.
 type Build = (Target, &'static str, &'static str);
 
@@ -135,15 +131,10 @@ impl Outcome {
     }
 
     /// A line for each. A function's name has its seed.
-    fn faults(&self, seeds: &[u64]) -> String {
-        let listed: Vec<String> =
-            UNPROVED.iter().filter(|it| seeds.contains(it)).map(|it| format!("loop_{it}")).collect();
-        let mended = listed.iter().filter(|name| self.internal_errors.iter().all(|it| it.0 != **name));
-        let mended = mended.map(|name| format!("{name} has no dropped rewrite: take it out of UNPROVED\n"));
+    fn faults(&self) -> String {
         let wrong = self.wrong.iter().map(|(name, what)| format!("wrong result in {name}: {what}\n"));
-        let errors = self.internal_errors.iter().filter(|it| !listed.contains(&it.0));
-        let errors = errors.map(|(name, what)| format!("internal-error in {name}: {what}\n"));
-        wrong.chain(errors).chain(mended).collect()
+        let errors = self.internal_errors.iter().map(|(name, what)| format!("internal-error in {name}: {what}\n"));
+        wrong.chain(errors).collect()
     }
 }
 
@@ -156,6 +147,12 @@ fn c_loops() {
 #[test]
 fn rare_c_loops() {
     check([1196, 1615, 2382, 3091, 4780, 4799].into_iter());
+}
+
+/// These are hard to prove: streams that cross, many overlap tests, and one that follows from the others.
+#[test]
+fn c_loops_that_tax_the_checker() {
+    check([548, 994, 1842, 3066, 3445, 3962].into_iter());
 }
 
 fn check(all: impl Iterator<Item = u64>) {
@@ -174,7 +171,7 @@ fn check(all: impl Iterator<Item = u64>) {
             let faults = Failures::catch(|| Outcome::of(seeds, compiler, build, &files)).map(|outcome| {
                 by_family.entry(name).or_default().add(&outcome);
                 total.add(&outcome);
-                outcome.faults(seeds)
+                outcome.faults()
             });
             let (Ok(faults) | Err(faults)) = faults;
             if !faults.is_empty() {
