@@ -78,10 +78,10 @@ impl Prover<'_> {
             if self.is_guessing_at(at) {
                 return Err(Finding::no_proof("a guessed pair does not lead back to itself".into()));
             }
+            let is_tangled = graph.loops[at].as_ref().is_some_and(|it| !it.is_natural);
             paths = Paths::new();
             for mut state in states {
-                // In a cycle with several entries any block may be the header, and the next pair may lie just past it.
-                let is_crossed = graph.is_header(at) && graph.innermost[at].is_none() && !state.crossed.contains(&at);
+                let is_crossed = is_tangled && self.tactic.crosses_cycles && !state.crossed.contains(&at);
                 state.crossed.extend(is_crossed.then_some(at));
                 let is_loop = graph.is_header(at) && !is_crossed;
                 paths.extend(if is_loop { self.induct(at, state)? } else { self.advance(at, state)? });

@@ -30,7 +30,7 @@ pub enum Stuck {
 
 struct Follower<'a> {
     setting: &'a Setting<'a>,
-    roles: &'a Roles,
+    roles: Option<&'a Roles>,
     facts: &'a [Value],
     pending: &'a [Pending],
     /// For each of them; `None` once it is matched.
@@ -44,7 +44,8 @@ impl Follower<'_> {
 
     /// The waiting event that does the same, among those that are likely to have been made from this one or are not.
     fn find(&self, logic: &mut Logic, event: &Event, is_likely: bool) -> Option<usize> {
-        let candidates = || self.waiting().filter(|it| self.roles.is_likely(event.at, it.1.event.at) == is_likely);
+        let fits = |it: &Pending| self.roles.is_none_or(|roles| roles.is_likely(event.at, it.event.at));
+        let candidates = || self.waiting().filter(|it| fits(it.1) == is_likely);
         let is_same = |it: &Event| it.is_like(event, |one, other| logic.value(one) == logic.value(other));
         if let Some((index, _)) = candidates().find(|it| is_same(&it.1.event)) {
             return Some(index);
@@ -124,7 +125,7 @@ impl Prover<'_> {
         let (mut claims, known) = (survey.if_it_ends(self.logic), state.facts.len());
         let said = self.setting.file.scopes.said[self.before.blocks[arrival.header].last];
         if let Some(trips) =
-            self.setting.options.min_trips.max(said.min_trips).filter(|_| arrival.is_first && self.trusts_trips)
+            self.setting.options.min_trips.max(said.min_trips).filter(|_| arrival.is_first && self.tactic.trusts_trips)
         {
             claims.extend(survey.if_it_makes(self.logic, trips));
             self.setting.relied_on.borrow_mut().push((self.before.blocks[arrival.header].last, Promise::MinTrips));
@@ -146,7 +147,7 @@ impl Prover<'_> {
         let (block, mut side) = (&self.before.blocks[state.block], state.before.clone());
         let mut follower = Follower {
             setting: self.setting,
-            roles: &self.roles,
+            roles: self.tactic.tells_roles.then(|| self.roles.get_or_init(|| Roles::new(self.before, self.after))),
             facts: &state.facts,
             pending: &state.pending,
             marks: state.pending.iter().map(|it| Some(it.overtaken)).collect(),

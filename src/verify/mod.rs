@@ -57,6 +57,7 @@ mod side;
 mod state;
 mod survey;
 mod tables;
+mod tactic;
 mod verdict;
 
 use code::{Actions, Code};

@@ -1,5 +1,6 @@
 //! Proves one function: cuts it at pairs of blocks, and keeps track of the pairs that are relied on.
 
+use std::cell::OnceCell;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -12,6 +13,7 @@ use super::roles::Roles;
 use super::setting::Setting;
 use super::side::{EVERY_UNIT, MODE, Side, TAIL};
 use super::state::State;
+use super::tactic::Tactic;
 use super::verdict::{Finding, Promise};
 use crate::ir::Origin;
 use crate::machine::RegisterSet;
@@ -39,12 +41,9 @@ pub struct Prover<'a> {
     /// What is compared whether it is live or not.
     pub kept: RegisterSet,
     pub fuel: u64,
-    /// `--min-trips` is used only where there is no proof without it.
-    pub trusts_trips: bool,
-    /// A loop's variables start as unknowns, and facts give their values. So nothing looks like a counter by chance.
-    hides_constants: bool,
-    /// Which of several loads from one address to match. It is worked out only where there is no proof without it.
-    pub roles: Roles,
+    pub tactic: Tactic,
+    /// Worked out for the first tactic that needs them.
+    pub roles: OnceCell<Roles>,
     /// What last kept the first program from catching up, and under which facts.
     pub hitch: Option<(Stuck, Facts)>,
     entries: &'a Entries,
@@ -91,9 +90,8 @@ impl<'a> Prover<'a> {
             namesakes: after.blocks.iter().map(|it| namesake(&it.labels)).collect(),
             kept: (setting.set.platform - written) | setting.set.stack.units() | TAIL.units() | MODE.units(),
             fuel: LEAST_FUEL + FUEL_PER_STEP * steps,
-            trusts_trips: false,
-            hides_constants: false,
-            roles: Roles::default(),
+            tactic: Tactic::PLAIN,
+            roles: OnceCell::new(),
             hitch: None,
             logic,
             setting,
@@ -128,29 +126,24 @@ impl<'a> Prover<'a> {
         while let Some(&(pair, has_run)) = self.pairs.get(next) {
             next += 1;
             if !has_run {
-                self.settle(pair)?;
+                self.prove_pair(pair)?;
             }
         }
         Ok(())
     }
 
-    /// Tries each way to run a pair. If all fail, what the last plain one found.
-    fn settle(&mut self, pair: Pair) -> Result<(), Finding> {
+    /// If every tactic fails, what the last plain one found.
+    fn prove_pair(&mut self, pair: Pair) -> Result<(), Finding> {
         let mut outcome = Ok(());
-        for (hides_constants, tells_roles) in [(false, false), (false, true), (true, false), (true, true)] {
-            self.roles = if tells_roles { Roles::new(self.before, self.after) } else { Roles::default() };
-            for trusts_trips in
-                [false, true].into_iter().filter(|&trusts| !trusts || self.setting.may_rely_on(Promise::MinTrips))
-            {
-                (self.hides_constants, self.trusts_trips) = (hides_constants, trusts_trips);
-                match self.attempt(pair) {
-                    Ok(()) => return Ok(()),
-                    Err(finding) if !hides_constants && !tells_roles => outcome = Err(finding),
-                    Err(_) => {}
-                }
-                // A guess that has failed one way may hold another.
-                self.standing.retain(|_, stands| *stands);
+        for tactic in Tactic::all(self.setting.may_rely_on(Promise::MinTrips)) {
+            self.tactic = tactic;
+            match self.attempt(pair) {
+                Ok(()) => return Ok(()),
+                Err(finding) if tactic.is_plain() => outcome = Err(finding),
+                Err(_) => {}
             }
+            // A guess that has failed with one tactic may hold with another.
+            self.standing.retain(|_, stands| *stands);
         }
         outcome
     }
@@ -276,7 +269,7 @@ impl<'a> Prover<'a> {
         };
         let varying =
             self.before.written_in(pair.before) & self.before.blocks[pair.before].live_in & self.setting.set.integers;
-        for register in varying.iter().filter(|_| self.hides_constants) {
+        for register in varying.iter().filter(|_| self.tactic.hides_constants) {
             let Some(constant) = self.logic.form(state.before[register]).as_constant() else { continue };
             let unknown = self.logic.symbol_up_to(if constant >> 32 == 0 { u32::MAX.into() } else { u64::MAX.into() });
             self.logic.confine(&mut state.facts, unknown, (constant, constant));

@@ -19,7 +19,6 @@ const MOST_DEPTH: usize = 4;
 const MOST_STEPS: usize = 4000;
 
 /// Pairs of a load of each program, where the second looks more like another load of the first one's loop.
-#[derive(Default)]
 pub struct Roles(FxHashSet<(Origin, Origin)>);
 
 struct Load {

@@ -52,7 +52,7 @@ pub struct State {
     pub facts: Facts,
     /// What the second program's branches have found, and whether the other way left a loop.
     pub tests: Vec<(Condition, bool)>,
-    /// The headers of outer loops that the second program has gone through, since they are in no pair.
+    /// The headers of cycles with several entries that the second program has gone through. It may pass each once.
     pub crossed: Vec<usize>,
     /// Why the two did not agree at the first label that they share. It explains any later failure best.
     pub doubt: Option<Rc<Finding>>,

@@ -1,0 +1,34 @@
+//! The ways to search for the proof of a pair. Each is sound, and a later one is tried only where the earlier ones fail.
+
+#[derive(Clone, Copy)]
+pub struct Tactic {
+    /// It assumes what `--min-trips` promises.
+    pub trusts_trips: bool,
+    /// A loop's variables start as unknowns, and facts give their values. So nothing looks like a counter by chance.
+    pub hides_constants: bool,
+    /// Of several loads from one address, it matches the one that is used alike.
+    pub tells_roles: bool,
+    /// A path may go through the header of a cycle with several entries. Any block of that may be the header, so the next
+    /// pair may lie just past it.
+    pub crosses_cycles: bool,
+}
+
+impl Tactic {
+    pub const PLAIN: Tactic =
+        Tactic { trusts_trips: false, hides_constants: false, tells_roles: false, crosses_cycles: false };
+
+    /// The cheapest first.
+    pub fn all(is_promised_trips: bool) -> impl Iterator<Item = Tactic> {
+        let thorough = Tactic { tells_roles: true, crosses_cycles: true, ..Tactic::PLAIN };
+        [Tactic::PLAIN, thorough]
+            .into_iter()
+            .flat_map(|it| [it, Tactic { hides_constants: true, ..it }])
+            .flat_map(|it| [it, Tactic { trusts_trips: true, ..it }])
+            .filter(move |it| is_promised_trips || !it.trusts_trips)
+    }
+
+    /// Whether what it finds explains a failure well.
+    pub fn is_plain(self) -> bool {
+        !self.hides_constants && !self.tells_roles
+    }
+}
