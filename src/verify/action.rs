@@ -4,8 +4,10 @@ use smallvec::SmallVec;
 
 use super::expression::{Expression, Reading, exact, stated};
 use super::logic::{Name, Op, Terms};
+use super::spelling::{parts, unconditional, unnumbered};
+use super::transfer::{Transfer, transfer};
 use crate::format::arm::reader::{Instruction, Kind, Set, Statement, without_flags};
-use crate::ir::{AccessKind, Effect, FlagTest, Meaning, Predication, Role};
+use crate::ir::{Effect, FlagTest, Meaning, Predication};
 use crate::machine::{Register, RegisterSet};
 
 /// A multiply-accumulate that rounds twice, whether it is a vector's, and the steps that give the same bits: the
@@ -17,11 +19,6 @@ const TWICE_ROUNDED: [(&str, bool, (&str, bool, &str)); 6] = [
     ("vnmls", false, ("vmul", true, "vadd")),
     ("vmla", true, ("vmul", false, "vadd")),
     ("vmls", true, ("vmul", false, "vsub")),
-];
-/// Accesses that, with whole registers, move them unchanged.
-const MOVES: [&str; 16] = [
-    "ldr", "str", "ldp", "stp", "ldrd", "strd", "ldm", "stm", "pop", "push", "vldr", "vstr", "vldm", "vstm", "vpop",
-    "vpush",
 ];
 /// Helium's predicate.
 const P0: Register = Register::unit(21);
@@ -61,57 +58,6 @@ pub struct Computation {
     pub reads: Registers,
     pub results: SmallVec<[(Register, Expression); 2]>,
     pub effect: Effect,
-}
-
-pub struct Transfer {
-    /// The same for every way to address it.
-    pub name: Name,
-    pub kind: AccessKind,
-    pub is_barrier: bool,
-    pub reads: Registers,
-    /// `None` where each lane has its own.
-    pub address: Option<Expression>,
-    pub size: u32,
-    /// The registers that it reads other than for that address.
-    pub data: Registers,
-    /// Each with the bits above which it is zero.
-    pub loaded: SmallVec<[(Register, u8); 2]>,
-    pub updated: Option<(Register, Expression)>,
-    /// Memory holds the units of its registers, whole and in order.
-    pub is_move: bool,
-    /// Of a load that fills a part of each register: what its kin share, which part, and of how many.
-    pub stage: Option<(Name, u8, u8)>,
-}
-
-/// The mnemonic without its types, the types with their dots, and the operands.
-fn parts(spelling: &str) -> (&str, &str, &str) {
-    let (head, operands) = spelling.split_once('\t').unwrap_or((spelling, ""));
-    let (mnemonic, types) = head.split_at(head.find('.').unwrap_or(head.len()));
-    (mnemonic, types, operands)
-}
-
-/// Without the numbers of its holes, which follow from their order.
-fn unnumbered(spelling: &str) -> String {
-    let mut pieces = spelling.split('%');
-    let first = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(first, |text, piece| {
-        text + "%" + &piece[..1] + piece[2..].trim_start_matches(|it: char| it.is_ascii_digit())
-    })
-}
-
-/// The instruction's text in one spelling.
-pub fn text_of(set: Set, instruction: &Instruction) -> String {
-    (set.spell)(&instruction.op, &instruction.reads, &instruction.writes)
-}
-
-/// What a conditional instruction does when its condition holds.
-pub fn unconditional(set: Set, statement: &Statement, instruction: &Instruction) -> Option<Instruction> {
-    let text = text_of(set, instruction);
-    let (mnemonic, types, operands) = parts(&text);
-    let mut mode = statement.mode;
-    mode.within = Default::default();
-    let plain = set.decode(&format!("{}{types}\t{operands}", mnemonic.get(..mnemonic.len().checked_sub(2)?)?), mode)?;
-    (plain.flow == instruction.flow && plain.op.predication.is_none()).then_some(plain)
 }
 
 impl Action {
@@ -228,80 +174,4 @@ fn twice_rounded(terms: &mut Terms, set: Set, instruction: &Instruction) -> Opti
         negation: negates.then(|| terms.name(&format!("vneg{types}\t{letter}%r, {letter}%a"))),
         sum: terms.name(&format!("{sum}{types}\t{letter}%r, {letter}%a, {letter}%a")),
     })
-}
-
-fn transfer(terms: &mut Terms, set: Set, instruction: &Instruction) -> Option<Transfer> {
-    let (op, reads) = (&instruction.op, &instruction.reads);
-    let access = op.access.as_ref()?;
-    let is_scattered = access.address.terms.iter().any(|term| !set.integers.touches(reads[usize::from(term.arg)]));
-    let spelling = unnumbered(&op.spelling);
-    let (mnemonic, types, operands) = parts(&spelling);
-    let stage = match mnemonic.strip_prefix("vld").map(str::as_bytes) {
-        Some(&[count, own]) if op.class.starts_with("load.q.interleaved") => {
-            Some((terms.name(&format!("vld{}{types}", char::from(count))), own - b'0', count - b'0'))
-        }
-        _ => None,
-    };
-    let roles = reads.iter().zip(&op.operands);
-    let data: Registers =
-        roles.filter(|(_, it)| is_scattered || it.role != Role::Address && stage.is_none()).map(|it| *it.0).collect();
-    let mut reading = Reading { terms, instruction, set };
-    let bits = |meaning: &Meaning| if let Meaning::Narrow(bits) = meaning { *bits } else { set.word };
-    let mut loaded: SmallVec<[(Register, u8); 2]> =
-        instruction.writes.iter().copied().zip(op.meanings.iter().map(bits)).collect();
-    let updated = match op.meanings.last().filter(|_| access.write_back && !is_scattered) {
-        Some(meaning @ Meaning::Linear(_)) => loaded.pop().map(|(base, _)| (base, stated(&mut reading, meaning, 0))),
-        Some(_) => return None,
-        None => None,
-    };
-    let address = (!is_scattered).then(|| reading.linear(&access.address));
-
-    let mnemonic = mnemonic.replacen("ur", "r", 1).replacen("prfum", "prfm", 1);
-    let stem = if mnemonic.contains("ldm") || mnemonic.contains("stm") {
-        &mnemonic[..=mnemonic.find('m')?]
-    } else {
-        &mnemonic
-    };
-    let moved: Registers =
-        if access.kind == AccessKind::Store { data.clone() } else { loaded.iter().map(|it| it.0).collect() };
-    let bytes = moved.iter().map(|&register| u32::from(register.width) * unit_bytes(set, register)).sum::<u32>();
-    let is_move = MOVES.contains(&stem)
-        && !operands.contains("zr")
-        && bytes == access.size
-        && moved.iter().all(|&it| !set.statuses().touches(it));
-    let name = match moved.first() {
-        _ if is_scattered => spelling.clone(),
-        Some(first) if is_move => {
-            format!("{bytes} bytes in {} of {}", moved.len(), set.vectors.touches(*first) as u8 + first.width)
-        }
-        _ => {
-            let (transferred, address) = operands
-                .rsplit_once(", [")
-                .or(operands.rsplit_once(", ").filter(|_| !operands.starts_with('[')))
-                .unwrap_or(("", operands));
-            // An alignment is a demand on the address.
-            let alignment = address
-                .split_once(':')
-                .filter(|_| set == Set::Aarch32)
-                .map_or("", |it| it.1.split(']').next().unwrap_or(""));
-            format!("{mnemonic}{types} {transferred} {alignment}")
-        }
-    };
-    Some(Transfer {
-        name: terms.name(&name),
-        kind: access.kind,
-        is_barrier: op.effect == Effect::Barrier || instruction.kind == Kind::Synchronizing,
-        reads: reads.clone(),
-        address,
-        size: access.size,
-        data,
-        loaded,
-        updated,
-        is_move,
-        stage,
-    })
-}
-
-pub fn unit_bytes(set: Set, register: Register) -> u32 {
-    if set == Set::Aarch64 && set.vectors.touches(register) { 16 } else { u32::from(set.word / 8) }
 }

@@ -4,9 +4,9 @@
 
 use std::collections::BTreeMap;
 
-use super::action::{Transfer, unit_bytes};
 use super::logic::{Logic, Term};
 use super::side::Side;
+use super::transfer::{Transfer, unit_bytes};
 use crate::format::arm::reader::{Frame, Set};
 use crate::ir::AccessKind;
 use crate::machine::Register;

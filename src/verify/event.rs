@@ -1,8 +1,8 @@
 //! What others can see, or what depends on more than the registers, is an [`Event`]. The [`World`] says what comes of it.
 
-use super::action::Transfer;
 use super::logic::{Args, Condition, Logic, Name, Term};
 use super::side::Side;
+use super::transfer::Transfer;
 use crate::ir::Origin;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,13 +2,14 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::action::{Action, Computation, Transfer, Work};
+use super::action::{Action, Computation, Work};
 use super::code::Step;
 use super::event::{Event, EventKind, World};
 use super::expression::Expression;
 use super::logic::{Args, Condition, Logic, Name, Op, Term};
 use super::setting::Setting;
 use super::side::{MODE, Side, TAIL};
+use super::transfer::Transfer;
 use crate::ir::{AccessKind, Effect};
 use crate::machine::Register;
 

@@ -14,13 +14,15 @@ const MOST_PATHS: usize = 24;
 pub type Paths = Vec<(usize, State)>;
 
 impl Prover<'_> {
-    /// A failure does not count on a path that no run takes.
-    pub fn excused<T: Default>(&mut self, state: &mut State, finding: Finding) -> Result<T, Finding> {
+    /// Whether no run takes this path.
+    pub fn is_impossible(&mut self, state: &mut State) -> bool {
         self.take_premises(state);
-        match self.fuel > 0 && self.logic.is_contradictory(&state.facts) {
-            true => Ok(T::default()),
-            false => Err(state.doubt.as_deref().cloned().unwrap_or(finding)),
-        }
+        self.fuel > 0 && self.logic.is_contradictory(&state.facts)
+    }
+
+    /// A failure does not count on a path that no run takes.
+    pub fn excused(&mut self, state: &mut State, finding: Finding) -> Result<Paths, Finding> {
+        if self.is_impossible(state) { Ok(Paths::new()) } else { Err(state.blame(finding)) }
     }
 
     /// Runs one block of the second program.
@@ -32,7 +34,7 @@ impl Prover<'_> {
                     "there are too many paths round line {} after",
                     self.after.line(block.first)
                 ));
-                state.doubt.as_deref().cloned().unwrap_or(finding)
+                state.blame(finding)
             })?;
             let outcome = self.lead_steps(&mut state, at).and_then(|()| match &block.end {
                 End::Halt(halt) => self.halt(&mut state, (at, halt)).map(|()| Paths::new()),

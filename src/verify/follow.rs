@@ -10,23 +10,12 @@ use super::pairs::Prover;
 use super::roles::Roles;
 use super::setting::Setting;
 use super::state::{Arrival, Overtaken, Pending, State};
+use super::stuck::Stuck;
 use super::survey::Survey;
 use super::verdict::{Finding, Promise};
-use crate::ir::Origin;
 
 /// How many blocks in a row it may run without an event.
 pub const MOST_IDLE_BLOCKS: usize = 256;
-
-/// Why it cannot run its next block.
-pub enum Stuck {
-    /// The event does not wait. The nearest that does, if any.
-    Missing(Event, Option<Event>),
-    Order(Event, Origin),
-    /// An access to a fixed address has changed places with another.
-    Device(Origin),
-    Branch(Origin),
-    Halt,
-}
 
 struct Follower<'a> {
     setting: &'a Setting<'a>,
@@ -203,39 +192,28 @@ impl Prover<'_> {
         )))
     }
 
-    pub fn explain(&mut self, state: &State, stuck: Stuck) -> Finding {
-        let (before, after) = (self.before.text, self.after.text);
-        match stuck {
-            Stuck::Missing(event, None) => {
-                Finding::differs(format!("nothing does what {} does", before.quote(event.at)))
+    /// Runs as many whole iterations as the waiting events allow, and `idle` more if those have none.
+    pub fn catch_up(&mut self, state: &mut State, mut idle: usize) {
+        // An iteration counts as busy if it branches within the loop, or if merged paths have left it half done.
+        let is_midway = self.before.graph.innermost[state.block].is_some_and(|header| header != state.block);
+        let (mut trial, mut counts) = (state.clone(), is_midway);
+        for _ in 0..MOST_IDLE_BLOCKS * (1 + state.pending.len()) {
+            let from = trial.block;
+            let found = match self.follow_block(&mut trial).map_err(|stuck| *stuck) {
+                Ok(found) => found,
+                Err(Stuck::Halt) => return,
+                Err(stuck) => return self.hitch = Some((stuck, trial.facts)),
+            };
+            let stays = |&to: &usize| {
+                self.before.graph.innermost[from].is_some_and(|header| self.before.graph.contains(header, to))
+            };
+            counts |= found.is_some() && self.before.blocks[from].successors().iter().all(stays);
+            if self.before.graph.is_header(trial.block) {
+                let is_busy =
+                    trial.is_entering || std::mem::take(&mut counts) || trial.pending.len() < state.pending.len();
+                let Some(left) = idle.checked_sub(usize::from(!is_busy)) else { return };
+                (*state, idle) = (trial.clone(), left);
             }
-            Stuck::Missing(event, Some(nearest)) => {
-                let places = event.address.zip(nearest.address);
-                let is_there = places.is_none_or(|(one, other)| self.logic.are_equal(&state.facts, one, other));
-                let what = match (event.kind, is_there) {
-                    (EventKind::Store, true) => "the store {} writes another value than",
-                    (EventKind::Store, false) => "the store {} goes to another address than",
-                    (EventKind::Load | EventKind::Constant, false) => "the load {} reads another address than",
-                    _ => "{} does not do the same as",
-                };
-                Finding::differs(format!("{} {}", what.replace("{}", &after.quote(nearest.at)), before.quote(event.at)))
-            }
-            Stuck::Order(event, other) => Finding::no_proof(format!(
-                "{} now comes before {}, and nothing shows that it may",
-                after.quote(other),
-                before.quote(event.at)
-            )),
-            Stuck::Device(at) => Finding::no_proof(format!(
-                "{} may go to a device, and has changed places with another access",
-                before.quote(at)
-            )),
-            Stuck::Branch(at) => {
-                Finding::no_proof(format!("the branches after do not settle which way {} goes", before.quote(at)))
-            }
-            Stuck::Halt => Finding::differs(format!(
-                "the code before goes to {}, and the code after does not",
-                before.quote(self.before.blocks[state.block].last)
-            )),
         }
     }
 }

@@ -7,16 +7,13 @@
 //!                                           ->  every way out of the pattern goes on as a path
 //! ```
 
-use rustc_hash::FxHashSet;
-
 use super::code::Code;
 use super::explore::Paths;
-use super::follow::{MOST_IDLE_BLOCKS, Stuck};
-use super::logic::{Condition, Form, Logic};
+use super::guess::Guess;
 use super::pairs::Prover;
-use super::pattern::{Instance, Pattern, Sample, have_same_layout};
+use super::pattern::have_same_layout;
 use super::state::State;
-use super::survey::Survey;
+use super::stuck::Stuck;
 use super::verdict::Finding;
 
 const MOST_PEELED: usize = 24;
@@ -25,87 +22,16 @@ const MOST_PATTERNS: usize = 8;
 /// The most iterations without an event that one pass may stand for.
 const MOST_UNROLLED: usize = 32;
 
-/// What may hold at the header, besides the pattern.
-#[derive(Clone)]
-enum Invariant {
-    /// `slack - step * k` is not negative: a counter has not gone past its bound.
-    Slack(Form, i128),
-    /// A test that the second program has made, and that the first may have yet to.
-    Passed(Condition),
-}
-
-impl Invariant {
-    fn claim(&self, logic: &mut Logic, pattern: &Pattern, instance: Option<&mut Instance>) -> Form {
-        match (self, instance) {
-            (Invariant::Slack(slack, step), instance) => {
-                let passes = logic.form(pattern.passes).clone();
-                let (times, more) =
-                    instance.map_or((1, 0), |it| if it.is_first(logic, pattern) { (0, 0) } else { (1, 1) });
-                slack.clone().plus(&passes.times(times).offset(more), -step)
-            }
-            (Invariant::Passed(condition), None) => logic.claim(*condition),
-            (Invariant::Passed(condition), Some(instance)) => {
-                let condition = instance.condition(logic, *condition);
-                logic.claim(condition)
-            }
-        }
-    }
-}
-
-impl Instance {
-    fn is_first(&mut self, logic: &mut Logic, pattern: &Pattern) -> bool {
-        let passes = self.of(logic, pattern.passes);
-        logic.form(passes).terms.is_empty()
-    }
-}
-
-enum Outcome {
-    /// The ways out.
-    Holds(Paths),
-    /// The guess is better now.
-    Retry,
-    Fails,
-}
-
-struct Guess<'a> {
-    header: usize,
-    samples: [&'a State; 2],
-    /// How many of the first sample's tests were made in the loop.
-    tests: usize,
-    idle: usize,
-    is_deep: bool,
-    refuted: FxHashSet<Sample>,
-    dropped: FxHashSet<usize>,
+enum Peeled {
+    /// Every way out of the loop.
+    Whole(Paths),
+    /// No pattern holds. These are the ways out of the passes that were run.
+    Partly(Paths),
 }
 
 impl Prover<'_> {
-    /// Runs the first program for as many whole iterations as the waiting events allow, and `idle` more if those have none.
-    fn catch_up(&mut self, state: &mut State, mut idle: usize) {
-        // Merged paths leave it within an iteration, whose rest counts as busy.
-        let is_midway = self.before.graph.innermost[state.block].is_some_and(|header| header != state.block);
-        let (mut trial, mut is_branchy) = (state.clone(), is_midway);
-        for _ in 0..MOST_IDLE_BLOCKS * (1 + state.pending.len()) {
-            let from = trial.block;
-            let found = match self.follow_block(&mut trial).map_err(|stuck| *stuck) {
-                Ok(found) => found,
-                Err(Stuck::Halt) => return,
-                Err(stuck) => return self.hitch = Some((stuck, trial.facts)),
-            };
-            let stays = |&to: &usize| {
-                self.before.graph.innermost[from].is_some_and(|header| self.before.graph.contains(header, to))
-            };
-            is_branchy |= found.is_some() && self.before.blocks[from].successors().iter().all(stays);
-            if self.before.graph.is_header(trial.block) {
-                let is_busy =
-                    trial.is_entering || std::mem::take(&mut is_branchy) || trial.pending.len() < state.pending.len();
-                let Some(left) = idle.checked_sub(usize::from(!is_busy)) else { return };
-                (*state, idle) = (trial.clone(), left);
-            }
-        }
-    }
-
     /// One pass: the states that come round, and the ways out.
-    fn pass(&mut self, header: usize, state: State) -> Result<(Vec<State>, Paths), Finding> {
+    pub fn pass(&mut self, header: usize, state: State) -> Result<(Vec<State>, Paths), Finding> {
         let paths = self.advance(header, state)?;
         let (back, out): (Paths, Paths) = self.explore(paths, Some(header))?.into_iter().partition(|it| it.0 == header);
         Ok((back.into_iter().map(|it| it.1).collect(), out))
@@ -132,14 +58,14 @@ impl Prover<'_> {
             let mut moves = false;
             for idle in self.idle_counts(header, &state) {
                 match self.peel((header, idle), state.clone(), &mut moves) {
-                    Ok(Ok(paths)) if moves => return Ok(paths),
+                    Ok(Peeled::Whole(paths)) if moves => return Ok(paths),
                     // Without events, only the ways out show whether a pass stands for the right number of iterations.
-                    Ok(Ok(paths)) => match self.explore(paths, None) {
+                    Ok(Peeled::Whole(paths)) => match self.explore(paths, None) {
                         Ok(none) => return Ok(none),
                         Err(own) => finding = own,
                     },
                     // The passes that were peeled may show what is wrong.
-                    Ok(Err(paths)) if idle == 0 => {
+                    Ok(Peeled::Partly(paths)) if idle == 0 => {
                         if let Some((stuck @ (Stuck::Order(..) | Stuck::Device(_) | Stuck::Branch(_)), facts)) =
                             self.hitch.take()
                         {
@@ -147,7 +73,7 @@ impl Prover<'_> {
                         }
                         finding = self.explore(paths, None).err().unwrap_or(finding);
                     }
-                    Ok(Err(_)) => {}
+                    Ok(Peeled::Partly(_)) => {}
                     Err(own) => finding = own,
                 }
                 if moves || !state.pending.is_empty() {
@@ -158,13 +84,8 @@ impl Prover<'_> {
         self.excused(&mut state, finding)
     }
 
-    /// The ways out; or if no pattern holds, those of the passes that were tried. `moves` is set if the loop has events.
-    fn peel(
-        &mut self,
-        (header, idle): (usize, usize),
-        mut state: State,
-        moves: &mut bool,
-    ) -> Result<Result<Paths, Paths>, Finding> {
+    /// Runs one pass after another, and tries a guess wherever two are alike. `moves` is set if the loop has events.
+    fn peel(&mut self, (header, idle): (usize, usize), mut state: State, moves: &mut bool) -> Result<Peeled, Finding> {
         let (mut ways_out, mut patterns) = (Paths::new(), 0);
         let (events, tests) = (state.events, state.tests.len());
         for _ in 0..MOST_PEELED {
@@ -177,27 +98,23 @@ impl Prover<'_> {
                 .first()
                 .filter(|next| is_steady && next.progress > state.progress && have_same_layout(&state, next))
             {
-                let (refuted, dropped) = Default::default();
-                let mut guess = Guess {
+                let guess = Guess {
                     header,
                     samples: [&state, next],
                     tests: state.tests.len().saturating_sub(tests),
                     idle,
                     is_deep: patterns % 2 == 1,
-                    refuted,
-                    dropped,
                 };
-                let mut outcomes = std::iter::repeat_with(|| self.try_guess(&mut guess)).take(8);
-                if let Some(Outcome::Holds(out)) = outcomes.find(|it| !matches!(it, Ok(Outcome::Retry))).transpose()? {
+                if let Some(out) = self.check_guess(&guess)? {
                     ways_out.extend(out);
-                    return Ok(Ok(ways_out));
+                    return Ok(Peeled::Whole(ways_out));
                 }
                 patterns += 1;
             }
             ways_out.extend(out);
             patterns += 2 * usize::from(back.iter().any(|next| next.pending.len() > state.pending.len()));
             match back.pop() {
-                None => return Ok(Ok(ways_out)),
+                None => return Ok(Peeled::Whole(ways_out)),
                 Some(next)
                     if back.is_empty()
                         && patterns < MOST_PATTERNS
@@ -208,76 +125,6 @@ impl Prover<'_> {
                 Some(_) => break,
             }
         }
-        Ok(Err(ways_out))
-    }
-
-    fn invariants(&mut self, pattern: &mut Pattern, guess: &Guess) -> Vec<Invariant> {
-        let ([first, second], mut all) = (guess.samples, Vec::new());
-        let survey = Survey::new(self.logic, self.setting, self.after, guess.header, &first.after, Default::default());
-        for countdown in survey.exits.into_iter().flatten() {
-            all.extend(countdown.slack(self.logic).map(|(slack, step)| Invariant::Slack(slack.offset(step), step)));
-        }
-        // With no counter to go by, the tests may be ahead of the events.
-        let is_behind = !first.pending.is_empty() || guess.idle > 0 || all.is_empty();
-        let recent = first.tests.iter().rev().take(if is_behind { guess.tests } else { 0 }).filter(|it| it.1);
-        for (&(one, _), &(other, _)) in recent.zip(second.tests.iter().rev().filter(|it| it.1)) {
-            let sides =
-                [0, 1].map(|side| pattern.guess(self.logic, [one.sides[side], other.sides[side]], &guess.refuted, 0));
-            all.push(Invariant::Passed(Condition { sides, ..one }));
-        }
-        all
-    }
-
-    fn try_guess(&mut self, guess: &mut Guess) -> Result<Outcome, Finding> {
-        let first = guess.samples[0];
-        let live =
-            [self.before.blocks[first.block].live_in, self.after.blocks[guess.header].live_in].map(|it| it | self.kept);
-        let live = [live[0], live[1] | (live[0] - self.after.written_in(guess.header))];
-        let mut pattern = Pattern::new(self.logic, guess.samples, live, &guess.refuted, guess.is_deep);
-        let mut invariants: Vec<(usize, Invariant)> =
-            self.invariants(&mut pattern, guess).into_iter().enumerate().collect();
-        let (zero, next) = (self.logic.constant(0), self.logic.combine(&[(pattern.passes, 1)], 1));
-        let Ok(mut instance) = pattern.fit(self.logic, first, zero) else { return Ok(Outcome::Fails) };
-        invariants.retain(|(index, invariant)| {
-            let claim = invariant.claim(self.logic, &pattern, Some(&mut instance));
-            !guess.dropped.contains(index) && self.logic.decide(&first.facts, &claim) == Some(true)
-        });
-        let mut state = pattern.state.clone();
-        for (_, invariant) in &invariants {
-            let claim = invariant.claim(self.logic, &pattern, None);
-            self.logic.assume(&mut state.facts, claim);
-        }
-        let (back, out) = self.pass(guess.header, state)?;
-        let known = guess.refuted.len() + guess.dropped.len();
-        let mut holds = true;
-        for mut state in back {
-            self.catch_up(&mut state, guess.idle);
-            let is_comparable = state.progress > first.progress && have_same_layout(&pattern.state, &state);
-            let fitted = if is_comparable { pattern.fit(self.logic, &state, next) } else { Err(Vec::new()) };
-            match fitted {
-                Ok(mut instance) => {
-                    for (index, invariant) in &invariants {
-                        let claim = invariant.claim(self.logic, &pattern, Some(&mut instance));
-                        if self.logic.decide(&state.facts, &claim) != Some(true) {
-                            guess.dropped.insert(*index);
-                            holds = false;
-                        }
-                    }
-                }
-                Err(_) if self.logic.is_contradictory(&state.facts) => {}
-                Err(refuted) => {
-                    guess.refuted.extend(refuted);
-                    holds = false;
-                }
-            }
-        }
-        let has_learnt = guess.refuted.len() + guess.dropped.len() > known;
-        Ok(if holds {
-            Outcome::Holds(out)
-        } else if has_learnt {
-            Outcome::Retry
-        } else {
-            Outcome::Fails
-        })
+        Ok(Peeled::Partly(ways_out))
     }
 }

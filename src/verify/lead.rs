@@ -2,7 +2,6 @@
 
 use std::rc::Rc;
 
-use super::action::Transfer;
 use super::borrow::Borrowed;
 use super::code::{End, Step};
 use super::event::{Event, EventKind, World};
@@ -11,6 +10,7 @@ use super::pairs::Prover;
 use super::setting::Setting;
 use super::side::Side;
 use super::state::{Overtaken, Pending, State};
+use super::transfer::Transfer;
 use super::verdict::Finding;
 
 struct Leader<'a> {

@@ -33,6 +33,7 @@
 //! - The user's promises hold, and the assembler takes the second file.
 
 mod action;
+mod address;
 mod agree;
 mod borrow;
 mod code;
@@ -43,6 +44,7 @@ mod explore;
 mod expression;
 mod follow;
 mod graph;
+mod guess;
 mod induction;
 mod lead;
 mod logic;
@@ -54,18 +56,22 @@ mod pattern;
 mod roles;
 mod setting;
 mod side;
+mod spelling;
 mod state;
+mod stuck;
 mod survey;
 mod tables;
 mod tactic;
+mod text;
+mod transfer;
 mod verdict;
 
 use code::{Actions, Code};
 use entry::Entries;
 use logic::Logic;
-use outline::Text;
 use pairs::Prover;
 use setting::Setting;
+use text::Text;
 use verdict::Finding;
 pub(crate) use verdict::Promise;
 pub use verdict::Verdict;

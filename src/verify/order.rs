@@ -7,6 +7,10 @@ use super::verdict::Promise;
 use crate::ir::Origin;
 
 impl Setting<'_> {
+    fn goes_to_stack(&self, logic: &Logic, event: &Event) -> bool {
+        event.address.is_some_and(|address| self.is_on_stack(logic, address))
+    }
+
     /// Whether the access may be to a device's register.
     pub fn is_device(&self, logic: &Logic, event: &Event) -> bool {
         event.is_fixed && event.address.is_some_and(|address| !self.is_on_stack(logic, address))
@@ -21,7 +25,7 @@ impl Setting<'_> {
         other: &Event,
     ) -> bool {
         use EventKind::*;
-        let is_stack = |event: &Event| event.address.is_some_and(|address| self.is_on_stack(logic, address));
+        let is_stack = |event: &Event| self.goes_to_stack(logic, event);
         match (original.kind, other.kind) {
             (Barrier, _) | (_, Barrier) | (StackMove, StackMove) => false,
             (Sticky | Constant, _) | (_, Sticky | Constant) => true,
@@ -44,7 +48,7 @@ impl Setting<'_> {
     ) -> bool {
         let is_private =
             |event: &Event| event.address.is_some_and(|it| self.private_slot(logic, it, event.size).is_some());
-        let is_stack = |event: &Event| event.address.is_some_and(|address| self.is_on_stack(logic, address));
+        let is_stack = |event: &Event| self.goes_to_stack(logic, event);
         if is_private(original) && !is_stack(other) || is_private(other) && !is_stack(original) {
             return true;
         }

@@ -3,42 +3,15 @@
 //! They must be the same and in the same order. Among its code, the second file may have more labels, alignments, unwind
 //! directives and pools of constants, and fewer labels that only branches know. Line information is not compared.
 
-use std::cell::OnceCell;
+use cranelift_entity::EntityRef;
 
-use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{EntityRef, SecondaryMap};
-use rustc_hash::FxHashSet;
-
-use super::action::text_of;
+use super::text::{Text, squeezed};
 use super::verdict::Finding;
-use crate::format::arm::reader::{Class, Content, File, Flow, Kind, Statement, names, split};
+use crate::format::arm::reader::{Class, Content, Flow, Kind, Statement, names, split};
 use crate::ir::Origin;
 
 /// The most lines of a new pool of constants.
 const MOST_POOLED: usize = 256;
-
-/// One of the two files.
-pub struct Text<'a> {
-    pub file: &'a File<'a>,
-    /// The statement of the other file that each one is.
-    pub counterparts: SecondaryMap<Origin, PackedOption<Origin>>,
-    is_first: bool,
-    /// The labels that both files have, and that control is led to in either.
-    landmarks: SecondaryMap<Origin, bool>,
-    /// The data that a `tbb` or a `tbh` right before it reads.
-    entries: SecondaryMap<Origin, bool>,
-    /// Every name in it.
-    mentioned: OnceCell<FxHashSet<Box<str>>>,
-    /// By section.
-    has_code: Vec<bool>,
-}
-
-/// Without the blanks that mean nothing.
-fn squeezed(bytes: &[u8]) -> String {
-    let (plain, quoted) = bytes.split_at(bytes.iter().position(|byte| b"\"'".contains(byte)).unwrap_or(bytes.len()));
-    let words: Vec<&[u8]> = plain.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect();
-    words.join(&b' ').escape_ascii().to_string().replace(", ", ",") + &quoted.escape_ascii().to_string()
-}
 
 fn is_numbered_file(statement: &Statement) -> bool {
     let (name, operands) = split(statement.text);
@@ -46,59 +19,6 @@ fn is_numbered_file(statement: &Statement) -> bool {
 }
 
 impl<'a> Text<'a> {
-    pub fn new(file: &'a File<'a>, is_first: bool) -> Text<'a> {
-        let mut has_code = vec![false; file.source.sections.len()];
-        let firsts = file.routines.iter().map(|routine| &file.source.statements[routine.statements[0]]);
-        firsts.for_each(|statement| has_code[statement.section as usize] = true);
-        let (mut entries, mut widths) = (SecondaryMap::new(), vec![None; has_code.len()]);
-        for (at, statement) in file.source.statements.iter().filter(|(_, it)| it.emits()) {
-            let width = &mut widths[statement.section as usize];
-            if matches!(statement.content, Content::Directive(Class::Data(bytes)) if Some(bytes) == *width) {
-                entries[at] = true;
-            } else {
-                let reads = |it: &&str| statement.instruction().is_some_and(|own| own.op.spelling.starts_with(it));
-                *width = ["tbb\t[pc", "tbh\t[pc"].iter().zip(1..).find(|it| reads(it.0)).map(|it| it.1);
-            }
-        }
-        let (counterparts, landmarks, mentioned) = Default::default();
-        Text { file, counterparts, is_first, landmarks, entries, mentioned, has_code }
-    }
-
-    fn statement(&self, at: Origin) -> &'a Statement<'a> {
-        &self.file.source.statements[at]
-    }
-
-    pub fn is_landmark(&self, label: Origin) -> bool {
-        self.landmarks[label]
-    }
-
-    /// Equal for two statements that mean the same, once the labels are matched.
-    pub fn words(&self, at: Origin) -> String {
-        self.spelling(at) + &self.places(at)
-    }
-
-    /// Where its numeric labels lead, as statements of the first file.
-    pub fn places(&self, at: Origin) -> String {
-        let (symbols, text) = (&self.file.symbols, self.statement(at).text);
-        if !symbols.depends_on_place(text) {
-            return String::new();
-        }
-        let labels = names(text).filter_map(|name| symbols.resolve(name, at));
-        let firsts = labels.map(|label| if self.is_first { Some(label) } else { self.counterparts[label].expand() });
-        firsts.map(|label| format!("\0{label:?}")).collect()
-    }
-
-    /// A table of bytes and one of halfwords are spelled alike, each with the branch that reads it.
-    fn spelling(&self, at: Origin) -> String {
-        let (source, statement) = (&self.file.source, self.statement(at));
-        let Some(instruction) = statement.instruction() else {
-            let text = squeezed(&source.bytes[statement.span.clone()]);
-            return if self.entries[at] { format!("entry {}", split(&text).1) } else { text };
-        };
-        let text = text_of(source.set, instruction);
-        text.strip_prefix("tbh\t[pc").map_or(text.clone(), |index| format!("tbb\t[pc{}", index.replace(", lsl #1", "")))
-    }
-
     /// The statements of its section before this one, the nearest first.
     fn earlier(&self, at: Origin) -> impl Iterator<Item = Origin> {
         let section = self.statement(at).section;
@@ -181,16 +101,6 @@ impl<'a> Text<'a> {
             self.statement(at).emits()
         });
         (lead, emitting)
-    }
-
-    pub fn quote(&self, at: Origin) -> String {
-        let (statement, which) = (self.statement(at), if self.is_first { "before" } else { "after" });
-        let text: String = statement.text.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(60).collect();
-        format!(
-            "`{text}{}` (line {} {which})",
-            if matches!(statement.content, Content::Label) { ":" } else { "" },
-            statement.line
-        )
     }
 
     fn function_at(&self, at: Origin) -> Option<String> {

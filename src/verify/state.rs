@@ -57,3 +57,10 @@ pub struct State {
     /// Why the two did not agree at the first label that they share. It explains any later failure best.
     pub doubt: Option<Rc<Finding>>,
 }
+
+impl State {
+    /// What best explains a failure on this path.
+    pub fn blame(&self, finding: Finding) -> Finding {
+        self.doubt.as_deref().cloned().unwrap_or(finding)
+    }
+}

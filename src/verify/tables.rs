@@ -5,7 +5,7 @@
 
 use cranelift_entity::SecondaryMap;
 
-use super::outline::Text;
+use super::text::Text;
 use super::verdict::Finding;
 use crate::format::arm::reader::{Class, Content, File, Set, most_bytes, names, number, split};
 use crate::ir::Origin;

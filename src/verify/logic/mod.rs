@@ -4,6 +4,7 @@
 
 mod context;
 mod elimination;
+mod equality;
 mod form;
 mod term;
 #[cfg(test)]
@@ -16,9 +17,6 @@ use context::Context;
 pub use form::{Atom, Form, Range, Value, signed};
 use form::{Forms, Kind, PASSES};
 pub use term::{Addend, Args, Condition, Name, Op, Shape, Term, Terms};
-
-/// How deep two terms are followed to show them equal by their parts.
-const MOST_DEPTH: usize = 200;
 
 /// How many facts about different distances are used together.
 const MOST_TOGETHER: usize = 4;
@@ -213,66 +211,5 @@ impl Logic {
     pub fn are_apart(&mut self, facts: &[Value], (one, size): (Term, u32), (other, its_size): (Term, u32)) -> bool {
         let gap = self.forms.modular(&self.form(other).clone().plus(self.form(one), -1), self.word);
         self.lies_within((facts, Reach::Far), &gap, self.word, (size.into(), (1 << self.word) - i128::from(its_size)))
-    }
-
-    pub fn are_equal(&mut self, facts: &[Value], one: Term, other: Term) -> bool {
-        let (one, other) = (self.value(one), self.value(other));
-        one == other || Equality { logic: self, facts, settled: FxHashMap::default() }.of_words(one, other, 0)
-    }
-}
-
-struct Equality<'a> {
-    logic: &'a mut Logic,
-    facts: &'a [Value],
-    settled: FxHashMap<(Atom, Atom), bool>,
-}
-
-impl Equality<'_> {
-    fn of_words(&mut self, one: Value, other: Value, depth: usize) -> bool {
-        let forms = &self.logic.forms;
-        let is_leaf = |atom: &Atom| forms.op(*atom).is_some();
-        match (forms[one].as_atom().filter(is_leaf), forms[other].as_atom().filter(is_leaf)) {
-            _ if one == other => true,
-            (Some(one), Some(other)) => self.of_atoms(one, other, depth),
-            _ => self.is_zero(&forms[one].clone().plus(&forms[other], -1), self.logic.word, depth),
-        }
-    }
-
-    /// Modulo `2^bits`. Atoms that are equal by their parts cancel, and arithmetic has to show the rest.
-    fn is_zero(&mut self, form: &Form, bits: u8, depth: usize) -> bool {
-        let mut rest = self.logic.forms.modular(form, bits);
-        for (atom, scale) in rest.terms.clone().into_iter().filter(|term| term.1 > 0) {
-            let mut opposites = rest.terms.clone().into_iter().filter(|term| term.1 == -scale);
-            if let Some((other, _)) = opposites.find(|&(other, _)| self.of_atoms(atom, other, depth)) {
-                rest.add(atom, -scale);
-                rest.add(other, scale);
-            }
-        }
-        self.logic.lies_within((self.facts, Reach::Middle), &rest, bits, (0, 0))
-    }
-
-    fn of_atoms(&mut self, one: Atom, other: Atom, depth: usize) -> bool {
-        let forms = &self.logic.forms;
-        if let Some(&known) = self.settled.get(&(one, other)) {
-            return known;
-        }
-        let is_equal = match (forms.kind(one).clone(), forms.kind(other).clone()) {
-            _ if depth == MOST_DEPTH => false,
-            (Kind::Leaf(op, args), Kind::Leaf(its_op, its_args)) if op == its_op && args.len() == its_args.len() => {
-                let mut are_equal = |(&own, &its): (&Value, &Value)| self.of_words(own, its, depth + 1);
-                args.iter().zip(&its_args).all(&mut are_equal)
-                    || op.commutes() && args.iter().zip(its_args.iter().rev()).all(are_equal)
-            }
-            (Kind::Wrap(own, bits), Kind::Wrap(its, its_bits)) if bits == its_bits => {
-                self.is_zero(&forms[own].clone().plus(&forms[its], -1), bits, depth + 1)
-            }
-            (Kind::Floor(own, divisor), Kind::Floor(its, its_divisor)) if divisor == its_divisor => {
-                let is_word = |(least, most): Range| least >= 0 && most <= self.logic.all_ones();
-                [own, its].iter().all(|&it| is_word(forms.range(&forms[it]))) && self.of_words(own, its, depth + 1)
-            }
-            _ => false,
-        };
-        self.settled.insert((one, other), is_equal);
-        is_equal
     }
 }

@@ -1,100 +1,19 @@
-//! A function as blocks of instructions that can be run on terms.
-//!
-//! Whatever is not modelled ends its block as a *halt*: a call, a return, an indirect jump, an unknown line, an
-//! instruction that depends on its place. Both programs have to reach the same halt in the same state.
+//! Makes the blocks from what the reader has found, cutting its own at each halt and at each shared label.
 
-use std::rc::Rc;
-use std::sync::Arc;
-
-use cranelift_entity::EntityRef;
-use rustc_hash::FxHashMap;
-
-use super::action::{Action, text_of, unconditional};
-use super::graph::Graph;
-use super::logic::{Op, Term, Terms};
-use super::outline::Text;
+use super::{Actions, Block, Code, End, Halt, Step};
 use crate::format::arm::reader::{
     self, Class, Content, File, Flow, Instruction, Kind, Routine, Set, effects, names, number, only_names, split,
 };
 use crate::ir::{self, Origin, Predication, Test};
-use crate::machine::{Register, RegisterSet};
-
-pub type Actions = FxHashMap<*const Instruction, Option<Rc<Action>>>;
-
-pub struct Step {
-    pub action: Rc<Action>,
-    pub at: Origin,
-    /// For a load from a pool of constants: what it finds there.
-    pub literal: Option<Term>,
-    /// It is an access whose address stays the same throughout its loop.
-    pub is_fixed: bool,
-}
-
-pub enum End {
-    Jump(usize),
-    /// The way that it takes when the test holds comes first. `starts` is the step that a `wls` makes on the other.
-    Branch {
-        test: Test,
-        tested: Register,
-        ways: [usize; 2],
-        starts: Option<Step>,
-    },
-    Halt(Halt),
-}
-
-pub struct Halt {
-    /// The same for two halts that do the same.
-    pub text: String,
-    /// What matters just before it.
-    pub live: RegisterSet,
-    pub clobbers: RegisterSet,
-    /// It may make a pointer into the stack frame.
-    pub exposes_stack: bool,
-    pub onward: Option<usize>,
-    /// Where else it may go, by a label.
-    pub targets: Vec<usize>,
-}
-
-pub struct Block {
-    pub labels: Vec<Origin>,
-    pub steps: Vec<Step>,
-    pub end: End,
-    pub live_in: RegisterSet,
-    /// Its first statement, and the one that ends it.
-    pub first: Origin,
-    pub last: Origin,
-}
-
-pub struct Code<'a> {
-    pub file: &'a File<'a>,
-    pub text: &'a Text<'a>,
-    pub blocks: Vec<Block>,
-    /// Where control may come in from outside. The function's start is the first.
-    pub roots: Vec<usize>,
-    /// Those of them that follow a line which may define a label, with that line.
-    pub hidden_roots: Vec<(Origin, usize)>,
-    pub graph: Graph,
-}
-
-impl Block {
-    pub fn successors(&self) -> Vec<usize> {
-        match &self.end {
-            End::Jump(to) => vec![*to],
-            End::Branch { ways, .. } => ways.to_vec(),
-            End::Halt(halt) => halt.targets.iter().copied().chain(halt.onward).collect(),
-        }
-    }
-
-    pub fn writes(&self, set: Set) -> RegisterSet {
-        let last = match &self.end {
-            End::Jump(_) | End::Branch { test: Test::Flags(_) | Test::Bit { .. }, .. } => RegisterSet::EMPTY,
-            End::Branch { test: Test::Zero { .. }, starts: None, .. } => RegisterSet::EMPTY,
-            End::Branch { .. } => set.link.units(),
-            End::Halt(halt) => halt.clobbers,
-        };
-        self.steps.iter().fold(last, |all, step| all | step.action.writes)
-    }
-}
+use crate::machine::RegisterSet;
+use crate::verify::action::Action;
+use crate::verify::graph::Graph;
+use crate::verify::logic::{Op, Terms};
+use crate::verify::spelling::{text_of, unconditional};
+use crate::verify::text::Text;
+use cranelift_entity::EntityRef;
+use std::rc::Rc;
+use std::sync::Arc;
 
 struct Builder<'a, 'b> {
     file: &'a File<'a>,
@@ -129,16 +48,6 @@ impl<'a> Code<'a> {
         code
     }
 
-    pub fn steps_in(&self, header: usize) -> impl Iterator<Item = &Step> {
-        self.graph.loops[header].iter().flat_map(|it| it.blocks.ones()).flat_map(|at| &self.blocks[at].steps)
-    }
-
-    /// What any block of the loop may write.
-    pub fn written_in(&self, header: usize) -> RegisterSet {
-        let blocks = self.graph.loops[header].iter().flat_map(|it| it.blocks.ones());
-        blocks.fold(RegisterSet::EMPTY, |all, block| all | self.blocks[block].writes(self.file.source.set))
-    }
-
     fn mark_fixed(&mut self) {
         let written: Vec<RegisterSet> = (0..self.blocks.len()).map(|header| self.written_in(header)).collect();
         for (block, header) in self.blocks.iter_mut().zip(&self.graph.innermost) {
@@ -146,10 +55,6 @@ impl<'a> Code<'a> {
                 step.is_fixed = step.action.addressing.is_some_and(|used| (used & written[header]).is_empty());
             }
         }
-    }
-
-    pub fn line(&self, at: Origin) -> usize {
-        self.file.line(at)
     }
 }
 
@@ -187,7 +92,7 @@ impl<'a> Builder<'a, '_> {
             let statement = &source.statements[at];
             let stop = match (&statement.content, statement.instruction()) {
                 (Content::Label, _) => {
-                    if self.text.is_landmark(at) && !self.blocks[current].steps.is_empty() {
+                    if self.text.landmarks[at] && !self.blocks[current].steps.is_empty() {
                         let next = self.open(at, live[index]);
                         self.blocks[current].end = End::Jump(next);
                         current = next;

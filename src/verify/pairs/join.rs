@@ -1,0 +1,161 @@
+//! Finds the pairs at which paths end: by their labels, by identical blocks, and failing those by a guess.
+
+use super::{Pair, Prover};
+use crate::ir::Origin;
+use crate::verify::code::{Code, End};
+use crate::verify::follow::MOST_IDLE_BLOCKS;
+use crate::verify::state::State;
+use rustc_hash::FxHashMap;
+use std::rc::Rc;
+
+/// How many guessed pairs may wait for one another.
+const MOST_GUESSES: usize = 16;
+/// How often the first program may stand at a block in another state before a path goes on: at the block of the same name,
+/// and at others.
+const MOST_MISSES: [usize; 2] = [16, 4];
+
+/// For each block of the second program, that of the first which has the same label.
+pub fn namesakes(before: &Code, after: &Code) -> Vec<Option<usize>> {
+    let labels =
+        before.blocks.iter().enumerate().flat_map(|(at, block)| block.labels.iter().map(move |&label| (label, at)));
+    // A loop that is replaced leaves its inner labels behind.
+    let is_kept = |&(label, at): &(Origin, usize)| {
+        let leads = before.text.counterparts[label].expand().is_some_and(|own| after.file.symbols.uses[own].leads());
+        leads || before.text.landmarks[label] && before.graph.innermost[at].is_none_or(|header| header == at)
+    };
+    let blocks: FxHashMap<Origin, usize> = labels.filter(is_kept).collect();
+    let namesake = |labels: &[Origin]| {
+        labels.iter().rev().find_map(|&it| blocks.get(&after.text.counterparts[it].expand()?).copied())
+    };
+    after.blocks.iter().map(|it| namesake(&it.labels)).collect()
+}
+
+fn first_place(code: &Code, at: usize) -> Origin {
+    code.blocks[at].steps.first().map_or(code.blocks[at].last, |step| step.at)
+}
+
+impl<'a> Prover<'a> {
+    /// Two blocks with the same instructions need no running. Their successors become pairs.
+    pub(super) fn are_identical(&mut self, pair: Pair) -> bool {
+        let (old, new) = (&self.before.blocks[pair.before], &self.after.blocks[pair.after]);
+        let text =
+            |code: &Code<'a>, at: Origin| (code.file.source.statements[at].text, code.file.source.statements[at].mode);
+        let is_same = |one: Origin, other: Origin| text(self.before, one) == text(self.after, other);
+        let same_end = match (&old.end, &new.end) {
+            (End::Jump(_), End::Jump(_)) => !old.steps.is_empty(),
+            (
+                End::Branch { test, tested, starts: None, .. },
+                End::Branch { test: its, tested: own, starts: None, .. },
+            ) => (test, tested) == (its, own),
+            _ => false,
+        };
+        let are_identical = same_end
+            && old.steps.len() == new.steps.len()
+            && old
+                .steps
+                .iter()
+                .zip(&new.steps)
+                .all(|(one, other)| is_same(one.at, other.at) && one.literal == other.literal)
+            && self.have_same_frame([old.last, new.last])
+            && old.successors().into_iter().zip(new.successors()).all(|(before, after)| self.correspond(before, after));
+        for (before, after) in old.successors().into_iter().zip(new.successors()).filter(|_| are_identical) {
+            self.require(before, after, !self.before.graph.contains(before, pair.before));
+        }
+        are_identical
+    }
+
+    /// Whether two blocks that identical branches lead to make a pair.
+    fn correspond(&self, before: usize, after: usize) -> bool {
+        let is_unnamed = self.after.graph.predecessors[after].len() == 1 && self.namesakes[after].is_none();
+        (is_unnamed || self.namesakes[after] == Some(before)) && self.is_likely(before, after)
+            || self.standing.get(&Pair { before, after, is_first: false }) == Some(&true)
+    }
+
+    /// Whether nothing speaks against two blocks of one name being a pair, as it would if one were of an unrolled loop.
+    fn is_likely(&self, before: usize, after: usize) -> bool {
+        let size = |code: &Code, header: usize| code.steps_in(header).filter(|step| !step.action.is_linear()).count();
+        let is_innermost = self.after.graph.innermost[after] == Some(after);
+        self.needs_no_more(before, after) && (!is_innermost || size(self.before, before) == size(self.after, after))
+    }
+
+    /// Whether the second program reads no integer register there but those that a pair gives it.
+    fn needs_no_more(&self, before: usize, after: usize) -> bool {
+        let given = self.before.blocks[before].live_in | self.kept;
+        ((self.after.blocks[after].live_in & self.setting.set.integers) - given).is_empty()
+    }
+
+    /// Whether a pair that is only a guess is being run from this block of the second program.
+    pub fn is_guessing_at(&self, at: usize) -> bool {
+        self.running[1..].last().is_some_and(|guess| guess.after == at)
+    }
+
+    /// One pair may rely on another without the first program moving only if the second comes to a higher block. No cycle
+    /// climbs all the way, whatever the heights are. An empty block that leads back to a header lies just below it.
+    fn height(&self, at: usize) -> usize {
+        let (block, graph) = (&self.after.blocks[at], &self.after.graph);
+        match block.end {
+            End::Jump(to) if block.steps.is_empty() && graph.goes_back(at, to) => 2 * graph.rank[to],
+            _ => 2 * graph.rank[at] + 1,
+        }
+    }
+
+    /// Ends a path where the first program can be brought to the same state: at a block of the same name; for a loop with
+    /// a new name, at the header of a loop; or for some other new name, at the way into a loop.
+    pub fn joins_pair(&mut self, at: usize, state: &mut State) -> bool {
+        let (namesake, is_header) = (self.namesakes[at], self.after.graph.is_header(at));
+        // After a pair, the slots that were stored to count as untouched again, so that their loads may be repeated.
+        let may_enter = !self.after.blocks[at].labels.is_empty() && !state.after.stored.is_empty();
+        if namesake.is_none() && !is_header && !may_enter {
+            return false;
+        }
+        let must_move = self.running.last().is_none_or(|pair| self.height(at) <= self.height(pair.after));
+        let is_goal = |prover: &Self, block: usize| match namesake {
+            Some(namesake) => block == namesake,
+            None => prover.before.graph.is_header(block) && prover.needs_no_more(block, at),
+        };
+        if namesake.is_none() && !(0..self.before.blocks.len()).any(|block| is_goal(self, block)) {
+            return false;
+        }
+        let (mut trial, mut doubt) = (state.clone(), None);
+        let mut misses = MOST_MISSES[usize::from(namesake.is_none())];
+        for _ in 0..MOST_IDLE_BLOCKS * (1 + state.pending.len()) {
+            let is_in_place = is_goal(self, trial.block) && (namesake.is_some() || is_header || trial.is_entering);
+            if trial.pending.is_empty() && is_in_place && (trial.progress > 0 || !must_move) {
+                let places = [first_place(self.before, trial.block), first_place(self.after, at)];
+                match self.agree(&trial, self.before.blocks[trial.block].live_in, places) {
+                    Ok(()) => return self.relies_on(self.pair(trial.block, at, trial.is_entering), namesake.is_some()),
+                    Err(finding) => _ = doubt.get_or_insert(finding),
+                }
+                misses -= 1;
+            }
+            if let Err(stuck) = self.follow_block(&mut trial) {
+                doubt = doubt.or_else(|| Some(self.explain(&trial, *stuck)));
+                break;
+            }
+            if misses == 0 || self.fuel == 0 {
+                break;
+            }
+        }
+        state.doubt = state.doubt.take().or(doubt.filter(|_| namesake.is_some()).map(Rc::new));
+        self.is_impossible(&mut trial)
+    }
+
+    /// A pair that may well not hold is run at once, so that the path can go on if it does not.
+    fn relies_on(&mut self, pair: Pair, is_named: bool) -> bool {
+        if let Some(&stands) = self.standing.get(&pair) {
+            return stands;
+        }
+        let is_guess = !is_named || !self.is_likely(pair.before, pair.after);
+        if is_guess && self.running.len() > MOST_GUESSES {
+            return false;
+        }
+        self.standing.insert(pair, true);
+        self.pairs.push((pair, is_guess));
+        let stands = !is_guess || self.attempt(pair).is_ok();
+        if !stands {
+            self.pairs.pop();
+            self.standing.insert(pair, false);
+        }
+        stands
+    }
+}
