@@ -39,9 +39,12 @@ impl Roles {
         for new in loads(after) {
             for of_loop in olds.chunk_by(|one, other| one.header == other.header) {
                 let rivals = of_loop.iter().filter(|old| old.name == new.name);
-                let scores: Vec<_> = rivals.map(|old| (old.at, old.likeness(&new))).collect();
+                let scores: Vec<_> = rivals.map(|old| (old, old.likeness(&new))).collect();
                 let best = scores.iter().map(|it| it.1).max();
-                unlikely.extend(scores.iter().filter(|it| Some(it.1) < best).map(|it| (it.0, new.at)));
+                // Loads from fixed addresses keep their order, which tells them apart better than their uses do.
+                let may_be_fixed = scores.iter().any(|it| it.0.is_fixed && Some(it.1) == best);
+                let worse = scores.iter().filter(|it| Some(it.1) < best && !(it.0.is_fixed && may_be_fixed));
+                unlikely.extend(worse.map(|it| (it.0.at, new.at)));
             }
         }
         Roles(unlikely)

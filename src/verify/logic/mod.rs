@@ -128,6 +128,16 @@ impl Logic {
         bits == self.word && self.forms.support(&self.forms[inner]) & PASSES == 0 && self.forms[inner].terms.len() > 1
     }
 
+    /// Whether the claim puts a constant limit on this remainder, or on one that is a constant away. Counts have such a
+    /// limit, and the distances of overlap tests do not.
+    fn caps(&self, claim: &Form, atom: Atom) -> bool {
+        let [(capped, -1)] = claim.terms[..] else { return false };
+        match (self.forms.kind(capped), self.forms.kind(atom)) {
+            (&Kind::Wrap(one, _), &Kind::Wrap(other, _)) => self.forms[one].terms == self.forms[other].terms,
+            _ => false,
+        }
+    }
+
     /// Whether the claim sets a distance against a length that is no constant, as a test of two ranges for overlap does.
     pub fn compares_distance(&self, claim: &Form) -> bool {
         claim.terms.len() > 1
@@ -136,13 +146,16 @@ impl Logic {
     }
 
     /// The facts that alone speak of some distance, as overlap tests do, if there are many. They are used one at a time.
-    /// A bound on the passes is never among them, since each test needs it.
+    /// What bounds the passes or their count is never among them, since each test needs it.
     fn lone(&self, facts: &[Value], form: &Form) -> SmallVec<[Value; 8]> {
         let forms = &self.forms;
         let is_lone = |&fact: &Value| {
             let others = || facts.iter().filter(|&&other| other != fact).map(|&other| &forms[other]).chain([form]);
             let is_own = |&(atom, scale): &(Atom, i128)| {
-                scale == 1 && self.is_distance(atom) && others().all(|other| !forms.mentions(other, atom))
+                scale == 1
+                    && self.is_distance(atom)
+                    && others().all(|other| !forms.mentions(other, atom))
+                    && !facts.iter().any(|&other| self.caps(&forms[other], atom))
             };
             forms.support(&forms[fact]) & PASSES == 0 && forms[fact].terms.iter().any(is_own)
         };

@@ -151,7 +151,11 @@ impl<'a> Prover<'a> {
         }
         self.standing.insert(pair, true);
         self.pairs.push((pair, is_guess));
+        // A wrong guess may run on through all the rest of the function, and must leave fuel for the right way.
+        let reserve = if self.running.len() == 1 { self.fuel / 2 } else { 0 };
+        self.fuel -= reserve;
         let stands = !is_guess || self.attempt(pair).is_ok();
+        self.fuel += reserve;
         if !stands {
             self.pairs.pop();
             self.standing.insert(pair, false);
