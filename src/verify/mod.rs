@@ -9,25 +9,28 @@
 //! 2. A *pair* is a block of each program, with the claim that both do the same from there, given the same memory and
 //!    live registers, and what is always true there of the first program's integers (`entry`). The ways into a function
 //!    are pairs. Each pair is proved by running both programs on terms until they reach other pairs in the same state
-//!    (`pairs`, `explore`, `agree`). On every cycle of pairs both have moved, so the claims hold together, and one program ends
-//!    exactly when the other does.
+//!    (`pairs`, `explore`, `agree`). On every cycle of pairs both have moved, so the claims hold together, and one
+//!    program ends exactly when the other does.
 //! 3. The second program leads, and takes every way that its branches can go (`lead`). Its *events* wait in a list:
 //!    accesses, barriers, operations that may raise a sticky flag, moves of the stack pointer. The first follows
 //!    (`follow`). The facts of the path must decide its branches, and each of its events must be in the list, and free to
 //!    pass those before it (`order`). So at all times the second's events are the first's and then the list, but for swaps
 //!    that change nothing. At a pair the list is empty. Saved registers are no part of this (`borrow`).
 //! 4. A loop of the second program that is in no pair is taken by induction (`induction`). A state for pass `k` is guessed
-//!    (`pattern`), and checked to fit at `k = 0` and again one pass later. The ways out go on from that state. This
-//!    follows Tristan and Leroy, "A simple, verified validator for software pipelining".
+//!    (`pattern`), and checked to fit at `k = 0` and again one pass later (`guess`). The ways out go on from that state.
+//!    This follows Tristan and Leroy, "A simple, verified validator for software pipelining".
 //! 5. Integer sums are exact, with their wrapping and rounding (`logic`). Any other instruction is an unknown function of
 //!    its operands (`action`, `execute`).
+//!
+//! Which pairs to try, which pattern, and which of two like events to match are heuristics (`tactic`, `pairs::join`,
+//! `roles`). A bad choice loses a proof and never makes one.
 //!
 //! # What is assumed
 //!
 //! - The tables say truly what each instruction reads and writes, and the reader where control goes and what is live.
 //! - There is no data below the stack pointer, and a compiler's callees do not look into their caller's frame.
-//! - A loop whose only exit is a counter meeting its bound does end (`survey`).
-//! - An index that is narrower than an address stays within its global or its stack frame (`setting`).
+//! - A loop whose only exit is a counter meeting its bound does end, even if several latches test that (`survey`).
+//! - An index that is narrower than an address stays within its global or its stack frame (`address`).
 //! - Only accesses at loop-invariant addresses go to devices, unless all are to keep their order.
 //! - Calls and unknown instructions leave tail predication as they find it.
 //! - The user's promises hold, and the assembler takes the second file.

@@ -40,10 +40,12 @@ impl Roles {
             for of_loop in olds.chunk_by(|one, other| one.header == other.header) {
                 let rivals = of_loop.iter().filter(|old| old.name == new.name);
                 let scores: Vec<_> = rivals.map(|old| (old, old.likeness(&new))).collect();
-                let best = scores.iter().map(|it| it.1).max();
+                let best = scores.iter().map(|it| it.1).max().unwrap_or_default();
+                // A prolog or an epilog has only some of the uses, so a near miss says nothing.
+                let is_close = |(moves_alike, share): (bool, usize)| (moves_alike, 2 * share) >= best;
                 // Loads from fixed addresses keep their order, which tells them apart better than their uses do.
-                let may_be_fixed = scores.iter().any(|it| it.0.is_fixed && Some(it.1) == best);
-                let worse = scores.iter().filter(|it| Some(it.1) < best && !(it.0.is_fixed && may_be_fixed));
+                let may_be_fixed = scores.iter().any(|it| it.0.is_fixed && is_close(it.1));
+                let worse = scores.iter().filter(|it| !is_close(it.1) && !(it.0.is_fixed && may_be_fixed));
                 unlikely.extend(worse.map(|it| (it.0.at, new.at)));
             }
         }
