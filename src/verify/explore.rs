@@ -14,13 +14,15 @@ const MOST_PATHS: usize = 24;
 pub type Paths = Vec<(usize, State)>;
 
 impl Prover<'_> {
-    /// A failure does not count on a path that no run takes.
-    pub fn excused<T: Default>(&mut self, state: &mut State, finding: Finding) -> Result<T, Finding> {
+    /// Whether no run takes this path.
+    pub fn is_impossible(&mut self, state: &mut State) -> bool {
         self.take_premises(state);
-        match self.fuel > 0 && self.logic.is_contradictory(&state.facts) {
-            true => Ok(T::default()),
-            false => Err(state.doubt.as_deref().cloned().unwrap_or(finding)),
-        }
+        self.fuel > 0 && self.logic.is_contradictory(&state.facts)
+    }
+
+    /// A failure does not count on a path that no run takes.
+    pub fn excused(&mut self, state: &mut State, finding: Finding) -> Result<Paths, Finding> {
+        if self.is_impossible(state) { Ok(Paths::new()) } else { Err(state.blame(finding)) }
     }
 
     /// Runs one block of the second program.
@@ -32,7 +34,7 @@ impl Prover<'_> {
                     "there are too many paths round line {} after",
                     self.after.line(block.first)
                 ));
-                state.doubt.as_deref().cloned().unwrap_or(finding)
+                state.blame(finding)
             })?;
             let outcome = self.lead_steps(&mut state, at).and_then(|()| match &block.end {
                 End::Halt(halt) => self.halt(&mut state, (at, halt)).map(|()| Paths::new()),
@@ -78,9 +80,13 @@ impl Prover<'_> {
             if self.is_guessing_at(at) {
                 return Err(Finding::no_proof("a guessed pair does not lead back to itself".into()));
             }
+            let is_tangled = graph.loops[at].as_ref().is_some_and(|it| !it.is_natural);
             paths = Paths::new();
-            for state in states {
-                paths.extend(if graph.is_header(at) { self.induct(at, state)? } else { self.advance(at, state)? });
+            for mut state in states {
+                let is_crossed = is_tangled && self.tactic.crosses_cycles && !state.crossed.contains(&at);
+                state.crossed.extend(is_crossed.then_some(at));
+                let is_loop = graph.is_header(at) && !is_crossed;
+                paths.extend(if is_loop { self.induct(at, state)? } else { self.advance(at, state)? });
             }
         }
     }

@@ -7,28 +7,19 @@ use super::code::End;
 use super::event::{Event, EventKind, World};
 use super::logic::{Condition, Logic, Term, Value};
 use super::pairs::Prover;
+use super::roles::Roles;
 use super::setting::Setting;
 use super::state::{Arrival, Overtaken, Pending, State};
+use super::stuck::Stuck;
 use super::survey::Survey;
 use super::verdict::{Finding, Promise};
-use crate::ir::Origin;
 
 /// How many blocks in a row it may run without an event.
 pub const MOST_IDLE_BLOCKS: usize = 256;
 
-/// Why it cannot run its next block.
-pub enum Stuck {
-    /// The event does not wait. The nearest that does, if any.
-    Missing(Event, Option<Event>),
-    Order(Event, Origin),
-    /// An access to a fixed address has changed places with another.
-    Device(Origin),
-    Branch(Origin),
-    Halt,
-}
-
 struct Follower<'a> {
     setting: &'a Setting<'a>,
+    roles: Option<&'a Roles>,
     facts: &'a [Value],
     pending: &'a [Pending],
     /// For each of them; `None` once it is matched.
@@ -39,30 +30,40 @@ impl Follower<'_> {
     fn waiting(&self) -> impl Iterator<Item = (usize, &Pending)> {
         self.pending.iter().enumerate().filter(|(index, _)| self.marks[*index].is_some())
     }
+
+    /// The waiting event that does the same, among those that are likely to have been made from this one or are not.
+    fn find(&self, logic: &mut Logic, event: &Event, is_likely: bool) -> Option<usize> {
+        let fits = |it: &Pending| self.roles.is_none_or(|roles| roles.is_likely(event.at, it.event.at));
+        let candidates = || self.waiting().filter(|it| fits(it.1) == is_likely);
+        let is_same = |it: &Event| it.is_like(event, |one, other| logic.value(one) == logic.value(other));
+        if let Some((index, _)) = candidates().find(|it| is_same(&it.1.event)) {
+            return Some(index);
+        }
+        // Each program knows which slots it has stored to by their addresses alone.
+        let is_slot = event.address.is_some_and(|it| self.setting.private_slot(logic, it, event.size).is_some());
+        let mut is_equal = |it: &Event| {
+            (!is_slot || place(logic, it) == place(logic, event))
+                && it.is_like(event, |one, other| logic.are_equal(self.facts, one, other))
+        };
+        candidates().find(|it| is_equal(&it.1.event)).map(|it| it.0)
+    }
+}
+
+fn place(logic: &Logic, event: &Event) -> Option<Value> {
+    event.address.map(|it| logic.value(it))
 }
 
 impl World for Follower<'_> {
     type Stop = Box<Stuck>;
 
     fn happen(&mut self, logic: &mut Logic, event: Event, _: u8) -> Result<Term, Box<Stuck>> {
-        let same = self
-            .waiting()
-            .find(|(_, it)| it.event.is_like(&event, |one, other| logic.value(one) == logic.value(other)));
-        // Each program knows which slots it has stored to by their addresses alone.
-        let is_slot = event.address.is_some_and(|it| self.setting.private_slot(logic, it, event.size).is_some());
-        let place = |logic: &Logic, event: &Event| event.address.map(|it| logic.value(it));
-        let equal = || {
-            self.waiting().find(|(_, it)| {
-                (!is_slot || place(logic, &it.event) == place(logic, &event))
-                    && it.event.is_like(&event, |one, other| logic.are_equal(self.facts, one, other))
-            })
-        };
-        let Some((index, found)) = same.or_else(equal) else {
+        let Some(index) = self.find(logic, &event, true).or_else(|| self.find(logic, &event, false)) else {
             let akin = self.waiting().map(|it| &it.1.event).filter(|it| it.kind == event.kind);
             let nearest =
                 akin.min_by_key(|it| (place(logic, it) != place(logic, &event), it.name != event.name)).cloned();
             return Err(Box::new(Stuck::Missing(event, nearest)));
         };
+        let found = &self.pending[index];
         // Either program may show that an address is fixed.
         let (own, result) =
             (Event { is_fixed: event.is_fixed || found.event.is_fixed, ..found.event.clone() }, found.result);
@@ -93,6 +94,17 @@ impl World for Follower<'_> {
     }
 }
 
+/// Whether the condition holds on this path. The facts do not carry over from one unknown function to another with equal
+/// arguments, so it is also compared with the last test that the second program has made, which holds like them.
+fn outcome(logic: &mut Logic, state: &State, condition: Condition) -> Option<bool> {
+    logic.settle(&state.facts, condition).or_else(|| {
+        let (last, _) = *state.tests.last()?;
+        let holds = [true, false].into_iter().find(|&holds| condition.when(holds).predicate == last.predicate)?;
+        let is_same = |side: usize| logic.are_equal(&state.facts, condition.sides[side], last.sides[side]);
+        (condition.width == last.width && [1, 0].into_iter().all(is_same)).then_some(holds)
+    })
+}
+
 impl Prover<'_> {
     /// Adds what may be assumed of the loop that the first program came to last. Says whether there was anything.
     pub fn take_premises(&mut self, state: &mut State) -> bool {
@@ -102,7 +114,7 @@ impl Prover<'_> {
         let (mut claims, known) = (survey.if_it_ends(self.logic), state.facts.len());
         let said = self.setting.file.scopes.said[self.before.blocks[arrival.header].last];
         if let Some(trips) =
-            self.setting.options.min_trips.max(said.min_trips).filter(|_| arrival.is_first && self.trusts_trips)
+            self.setting.options.min_trips.max(said.min_trips).filter(|_| arrival.is_first && self.tactic.trusts_trips)
         {
             claims.extend(survey.if_it_makes(self.logic, trips));
             self.setting.relied_on.borrow_mut().push((self.before.blocks[arrival.header].last, Promise::MinTrips));
@@ -124,6 +136,7 @@ impl Prover<'_> {
         let (block, mut side) = (&self.before.blocks[state.block], state.before.clone());
         let mut follower = Follower {
             setting: self.setting,
+            roles: self.tactic.tells_roles.then(|| self.roles.get_or_init(|| Roles::new(self.before, self.after))),
             facts: &state.facts,
             pending: &state.pending,
             marks: state.pending.iter().map(|it| Some(it.overtaken)).collect(),
@@ -137,7 +150,7 @@ impl Prover<'_> {
             End::Jump(to) => (*to, None),
             End::Branch { test, tested, ways, .. } => {
                 let taken = side.taken(self.logic, self.setting, *test, *tested);
-                let decided = taken.and_then(|taken| Some((taken, self.logic.settle(&state.facts, taken)?)));
+                let decided = taken.and_then(|taken| Some((taken, outcome(self.logic, state, taken)?)));
                 let (taken, is_taken) = decided.ok_or(Stuck::Branch(block.last))?;
                 side.branch(self.logic, self.setting, &block.end, is_taken);
                 (ways[usize::from(!is_taken)], Some(taken.when(is_taken)))
@@ -179,39 +192,28 @@ impl Prover<'_> {
         )))
     }
 
-    pub fn explain(&mut self, state: &State, stuck: Stuck) -> Finding {
-        let (before, after) = (self.before.text, self.after.text);
-        match stuck {
-            Stuck::Missing(event, None) => {
-                Finding::differs(format!("nothing does what {} does", before.quote(event.at)))
+    /// Runs as many whole iterations as the waiting events allow, and `idle` more if those have none.
+    pub fn catch_up(&mut self, state: &mut State, mut idle: usize) {
+        // An iteration counts as busy if it branches within the loop, or if merged paths have left it half done.
+        let is_midway = self.before.graph.innermost[state.block].is_some_and(|header| header != state.block);
+        let (mut trial, mut counts) = (state.clone(), is_midway);
+        for _ in 0..MOST_IDLE_BLOCKS * (1 + state.pending.len()) {
+            let from = trial.block;
+            let found = match self.follow_block(&mut trial).map_err(|stuck| *stuck) {
+                Ok(found) => found,
+                Err(Stuck::Halt) => return,
+                Err(stuck) => return self.hitch = Some((stuck, trial.facts)),
+            };
+            let stays = |&to: &usize| {
+                self.before.graph.innermost[from].is_some_and(|header| self.before.graph.contains(header, to))
+            };
+            counts |= found.is_some() && self.before.blocks[from].successors().iter().all(stays);
+            if self.before.graph.is_header(trial.block) {
+                let is_busy =
+                    trial.is_entering || std::mem::take(&mut counts) || trial.pending.len() < state.pending.len();
+                let Some(left) = idle.checked_sub(usize::from(!is_busy)) else { return };
+                (*state, idle) = (trial.clone(), left);
             }
-            Stuck::Missing(event, Some(nearest)) => {
-                let places = event.address.zip(nearest.address);
-                let is_there = places.is_none_or(|(one, other)| self.logic.are_equal(&state.facts, one, other));
-                let what = match (event.kind, is_there) {
-                    (EventKind::Store, true) => "the store {} writes another value than",
-                    (EventKind::Store, false) => "the store {} goes to another address than",
-                    (EventKind::Load | EventKind::Constant, false) => "the load {} reads another address than",
-                    _ => "{} does not do the same as",
-                };
-                Finding::differs(format!("{} {}", what.replace("{}", &after.quote(nearest.at)), before.quote(event.at)))
-            }
-            Stuck::Order(event, other) => Finding::no_proof(format!(
-                "{} now comes before {}, and nothing shows that it may",
-                after.quote(other),
-                before.quote(event.at)
-            )),
-            Stuck::Device(at) => Finding::no_proof(format!(
-                "{} may go to a device, and has changed places with another access",
-                before.quote(at)
-            )),
-            Stuck::Branch(at) => {
-                Finding::no_proof(format!("the branches after do not settle which way {} goes", before.quote(at)))
-            }
-            Stuck::Halt => Finding::differs(format!(
-                "the code before goes to {}, and the code after does not",
-                before.quote(self.before.blocks[state.block].last)
-            )),
         }
     }
 }

@@ -52,6 +52,15 @@ pub struct State {
     pub facts: Facts,
     /// What the second program's branches have found, and whether the other way left a loop.
     pub tests: Vec<(Condition, bool)>,
+    /// The headers of cycles with several entries that the second program has gone through. It may pass each once.
+    pub crossed: Vec<usize>,
     /// Why the two did not agree at the first label that they share. It explains any later failure best.
     pub doubt: Option<Rc<Finding>>,
+}
+
+impl State {
+    /// What best explains a failure on this path.
+    pub fn blame(&self, finding: Finding) -> Finding {
+        self.doubt.as_deref().cloned().unwrap_or(finding)
+    }
 }

@@ -1,0 +1,215 @@
+//! Proves one function: cuts it at pairs of blocks, and keeps track of the pairs that are relied on.
+
+mod join;
+
+use std::cell::OnceCell;
+
+use rustc_hash::FxHashMap;
+
+use super::code::Code;
+use super::entry::Entries;
+use super::logic::{Facts, Logic};
+use super::roles::Roles;
+use super::setting::Setting;
+use super::side::{EVERY_UNIT, MODE, Side, TAIL};
+use super::state::State;
+use super::stuck::Stuck;
+use super::tactic::Tactic;
+use super::verdict::{Finding, Promise};
+use crate::machine::RegisterSet;
+
+/// How many instructions may be run for each that the function has.
+const FUEL_PER_STEP: u64 = 400;
+const LEAST_FUEL: u64 = 400_000;
+
+/// The claim that the two programs do the same from these blocks on, given the same memory and live registers.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Pair {
+    before: usize,
+    after: usize,
+    /// The first program comes into a loop here, and the second is in none yet.
+    is_first: bool,
+}
+
+pub struct Prover<'a> {
+    pub logic: &'a mut Logic,
+    pub setting: &'a Setting<'a>,
+    pub before: &'a Code<'a>,
+    pub after: &'a Code<'a>,
+    /// What is compared whether it is live or not.
+    pub kept: RegisterSet,
+    pub fuel: u64,
+    pub tactic: Tactic,
+    /// Worked out for the first tactic that needs them.
+    pub roles: OnceCell<Roles>,
+    /// What last kept the first program from catching up, and under which facts.
+    pub hitch: Option<(Stuck, Facts)>,
+    entries: &'a Entries,
+    /// What the registers hold at a pair: those that matter, then the others of each program.
+    unknowns: [Side; 3],
+    /// The block of the first program that has the same label as each of the second.
+    namesakes: Vec<Option<usize>>,
+    /// Every pair that is relied on, and whether it has been run.
+    pairs: Vec<(Pair, bool)>,
+    /// Whether each pair is among those, or is a guess that failed.
+    standing: FxHashMap<Pair, bool>,
+    /// The pairs being run, the innermost last.
+    running: Vec<Pair>,
+}
+
+impl<'a> Prover<'a> {
+    pub fn new(
+        logic: &'a mut Logic,
+        setting: &'a Setting<'a>,
+        [before, after]: [&'a Code<'a>; 2],
+        entries: &'a Entries,
+    ) -> Prover<'a> {
+        let written =
+            before.blocks.iter().flat_map(|it| &it.steps).fold(RegisterSet::EMPTY, |all, it| all | it.action.writes);
+        let steps = after.blocks.iter().map(|it| it.steps.len() as u64).sum::<u64>();
+        Prover {
+            unknowns: std::array::from_fn(|_| Side::unknown(logic)),
+            namesakes: join::namesakes(before, after),
+            kept: (setting.set.platform - written) | setting.set.stack.units() | TAIL.units() | MODE.units(),
+            fuel: LEAST_FUEL + FUEL_PER_STEP * steps,
+            tactic: Tactic::PLAIN,
+            roles: OnceCell::new(),
+            hitch: None,
+            logic,
+            setting,
+            before,
+            after,
+            entries,
+            pairs: Vec::new(),
+            standing: FxHashMap::default(),
+            running: Vec::new(),
+        }
+    }
+
+    pub fn prove(&mut self) -> Result<(), Finding> {
+        self.require(0, 0, true);
+        let (old, new) = (self.before, self.after);
+        for &(line, before) in &old.hidden_roots {
+            let after = new.hidden_roots.iter().find(|it| new.text.counterparts[it.0].expand() == Some(line));
+            self.require(
+                before,
+                after.ok_or_else(|| Finding::differs(format!("{} has moved", old.text.quote(line))))?.1,
+                true,
+            );
+        }
+        old.roots[1..].iter().try_for_each(|&root| self.require_by_labels(root, true))?;
+        let platform = self.kept & self.setting.set.platform;
+        if let Some(step) =
+            new.blocks.iter().flat_map(|it| &it.steps).find(|it| !(it.action.writes & platform).is_empty())
+        {
+            return Err(Finding::differs(format!("{} writes the platform's register", new.text.quote(step.at))));
+        }
+        let mut next = 0;
+        while let Some(&(pair, has_run)) = self.pairs.get(next) {
+            next += 1;
+            if !has_run {
+                self.prove_pair(pair)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// If every tactic fails, what the last plain one found.
+    fn prove_pair(&mut self, pair: Pair) -> Result<(), Finding> {
+        let mut outcome = Ok(());
+        for tactic in Tactic::all(self.setting.may_rely_on(Promise::MinTrips)) {
+            self.tactic = tactic;
+            match self.attempt(pair) {
+                Ok(()) => return Ok(()),
+                Err(finding) if tactic.is_plain() => outcome = Err(finding),
+                Err(_) => {}
+            }
+            // A guess that has failed with one tactic may hold with another.
+            self.standing.retain(|_, stands| *stands);
+        }
+        outcome
+    }
+
+    fn pair(&self, before: usize, after: usize, is_entering: bool) -> Pair {
+        Pair {
+            before,
+            after,
+            is_first: is_entering && self.before.graph.is_header(before) && !self.after.graph.is_header(after),
+        }
+    }
+
+    pub fn require(&mut self, before: usize, after: usize, is_entering: bool) {
+        let pair = self.pair(before, after, is_entering);
+        if self.standing.insert(pair, true) != Some(true) {
+            self.pairs.push((pair, false));
+        }
+    }
+
+    /// Where control comes to a block by a name, the second program must have that name for a block that does the same.
+    pub fn require_by_labels(&mut self, before: usize, is_entering: bool) -> Result<(), Finding> {
+        let (old, new) = (self.before, self.after);
+        for &label in old.blocks[before].labels.iter().filter(|&&it| old.file.symbols.uses[it].leads()) {
+            let after = old.text.counterparts[label]
+                .expand()
+                .and_then(|own| new.blocks.iter().position(|it| it.labels.contains(&own)));
+            self.require(
+                before,
+                after.ok_or_else(|| Finding::differs(format!("{} is gone", old.text.quote(label))))?,
+                is_entering,
+            );
+        }
+        Ok(())
+    }
+
+    /// If it fails, nothing is left of what it relied on.
+    fn attempt(&mut self, pair: Pair) -> Result<(), Finding> {
+        let known = (self.pairs.len(), self.setting.relied_on.borrow().len());
+        self.running.push(pair);
+        // The successors of identical blocks become pairs, which forget that the loop is in its first pass.
+        let is_plain = self.running.len() == 1 && !pair.is_first;
+        let outcome = if is_plain && self.are_identical(pair) { Ok(()) } else { self.run(pair) };
+        self.running.pop();
+        if outcome.is_err() {
+            self.pairs.drain(known.0..).for_each(|(pair, _)| _ = self.standing.remove(&pair));
+            self.setting.relied_on.borrow_mut().truncate(known.1);
+        }
+        outcome
+    }
+
+    fn run(&mut self, pair: Pair) -> Result<(), Finding> {
+        let first = self.entries.first.get(&pair.before).filter(|_| pair.is_first);
+        let known = first.or(self.entries.always[pair.before].as_ref());
+        let [shared, mut before, mut after] = self.unknowns.clone();
+        for unit in ((self.before.blocks[pair.before].live_in | self.kept) & EVERY_UNIT).iter() {
+            let is_known = unit == TAIL || self.setting.set.integers.touches(unit);
+            before[unit] = known.filter(|_| is_known).map_or(shared[unit], |it| it.side[unit]);
+            after[unit] = before[unit];
+        }
+        let mut state = State {
+            after,
+            borrowed: None,
+            before,
+            block: pair.before,
+            is_entering: pair.is_first,
+            progress: 0,
+            arrival: None,
+            pending: Vec::new(),
+            events: 0,
+            facts: known.map(|it| it.facts.clone()).unwrap_or_default(),
+            tests: Vec::new(),
+            crossed: Vec::new(),
+            doubt: None,
+        };
+        let varying =
+            self.before.written_in(pair.before) & self.before.blocks[pair.before].live_in & self.setting.set.integers;
+        for register in varying.iter().filter(|_| self.tactic.hides_constants) {
+            let Some(constant) = self.logic.form(state.before[register]).as_constant() else { continue };
+            let unknown = self.logic.symbol_up_to(if constant >> 32 == 0 { u32::MAX.into() } else { u64::MAX.into() });
+            self.logic.confine(&mut state.facts, unknown, (constant, constant));
+            (state.before[register], state.after[register]) = (unknown, unknown);
+        }
+        self.note_arrival(&mut state);
+        let paths = self.advance(pair.after, state)?;
+        self.explore(paths, None).map(drop)
+    }
+}
