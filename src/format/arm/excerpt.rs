@@ -1,9 +1,9 @@
 //! Parts of the text, and what it says of its own source, for reports.
 
-use super::directive;
 use super::file::File;
-use super::patch::{Edit, Patch, apply};
-use super::set::Set;
+use super::isa::set::Set;
+use super::parse::directive;
+use super::write::patch::{Edit, Patch, apply};
 use crate::ir::{AccessKind, Origin, Role};
 
 impl<'a> File<'a> {

@@ -2,16 +2,16 @@
 
 use rustc_hash::FxHashMap;
 
-use super::architecture;
-use super::frame::Frames;
-use super::listing::numbered_files;
-use super::liveness::{Calls, Liveness};
+use super::isa::set::Set;
+use super::parse::architecture;
+use super::parse::directive;
+use super::parse::source::{Content, Source};
+use super::program::frame::Frames;
+use super::program::liveness::{Calls, Liveness};
+use super::program::routine::{Routine, find_routines};
+use super::program::scopes::Scopes;
+use super::program::symbols::Symbols;
 use super::reach::Reach;
-use super::routine::{Routine, find_routines};
-use super::scopes::Scopes;
-use super::set::Set;
-use super::source::Source;
-use super::symbols::Symbols;
 use super::unfold::{Place, Trace};
 use crate::error::Error;
 use crate::ir::Origin;
@@ -135,4 +135,11 @@ impl<'a> File<'a> {
             })
             .collect()
     }
+}
+
+/// The `.file` directive that gives each number.
+fn numbered_files<'a>(source: &Source<'a>) -> FxHashMap<&'a str, Origin> {
+    let directives = source.statements.iter().rev().filter(|(_, it)| matches!(it.content, Content::Directive(_)));
+    let files = directives.map(|(at, it)| (directive::split(it.text), at)).filter(|((name, _), _)| *name == ".file");
+    files.map(|((_, operands), at)| (directive::split(operands).0, at)).collect()
 }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::body::Body;
-use super::lexer::Kind;
 use super::module::{Global, Module};
+use super::parse::lexer::Kind;
 use super::statement::Statement;
 
 impl<'a> Module<'a> {

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 
-use super::cursor::Cursor;
-use super::instruction;
-use super::lexer::{Kind, Name};
 use super::module::Module;
+use super::parse::cursor::Cursor;
+use super::parse::instruction;
+use super::parse::lexer::{Kind, Name};
 use super::statement::{Part, Statement, origins};
 use crate::analysis::FlowGraph;
 use crate::error::Error;

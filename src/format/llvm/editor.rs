@@ -6,10 +6,10 @@ use std::ops::Range;
 use cranelift_entity::SecondaryMap;
 
 use super::body::Body;
-use super::lexer::Name;
 use super::lift::Lifted;
 use super::metadata::NewNodes;
 use super::module::Module;
+use super::parse::lexer::Name;
 use super::write::{Written, write};
 use crate::ir::{Block, Function};
 use crate::remark::Reason;

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::lexer::Kind;
 use super::module::Module;
+use super::parse::lexer::Kind;
 
 impl<'a> Module<'a> {
     /// The tokens of each element. None if the node is no tuple.

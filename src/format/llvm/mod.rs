@@ -8,26 +8,15 @@
 
 mod attributes;
 mod body;
-mod cursor;
 mod editor;
-mod effect;
 mod hints;
-mod instruction;
 mod layout;
-mod legalize;
-mod lexer;
 mod lift;
-mod links;
 mod loop_unit;
-mod meaning;
 mod metadata;
 mod module;
-mod naming;
-mod provenance;
-mod records;
+mod parse;
 mod schedule_comments;
-mod scopes;
-mod sense;
 mod statement;
 mod target;
 #[cfg(test)]

@@ -6,9 +6,9 @@ use cranelift_entity::PrimaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::body::{Body, unsupported};
-use super::cursor::Cursor;
 use super::layout::Layout;
-use super::lexer::{BYTE_ORDER_MARK, Kind, Name, Tokens};
+use super::parse::cursor::Cursor;
+use super::parse::lexer::{BYTE_ORDER_MARK, Kind, Name, Tokens};
 use super::statement::Statement;
 use super::types::{Shape, TypeId, Types};
 use crate::error::Error;

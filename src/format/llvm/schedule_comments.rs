@@ -5,7 +5,6 @@ use std::ops::Range;
 use cranelift_entity::EntityRef;
 
 use super::body::Body;
-
 use super::module::Module;
 use super::statement::{Part, origins};
 use crate::error::Error;

@@ -5,8 +5,8 @@ use std::ops::Range;
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
-use super::lexer::{Kind, Name};
 use super::module::Module;
+use super::parse::lexer::{Kind, Name};
 use super::types::TypeId;
 use crate::ir::{Block, Origin, mask};
 

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::meaning::PREDICATES;
+use super::lift::meaning::PREDICATES;
 use super::module::Module;
 use super::types::Shape;
 use crate::format::integer::Integer;

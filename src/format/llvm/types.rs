@@ -5,8 +5,8 @@ use std::ops::Range;
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 
-use super::cursor::Cursor;
-use super::lexer::{Kind, Name};
+use super::parse::cursor::Cursor;
+use super::parse::lexer::{Kind, Name};
 use crate::error::Error;
 use crate::ir::Type;
 

@@ -9,7 +9,7 @@ use super::immediate::Range;
 use super::pattern::{LOW, is_constant_shift};
 use super::register::{PC, SP, letter_of, type_of};
 use super::syntax::{Memory, Offset, Shift, Token, Update, Written};
-use crate::format::arm::expression::Reference;
+use crate::format::arm::parse::expression::Reference;
 use crate::ir::{Access, AccessKind, Linear, Meaning, Restriction, Role, Term};
 use crate::machine::Register;
 

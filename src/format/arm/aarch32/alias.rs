@@ -9,7 +9,7 @@ use super::shorthand::restate;
 use super::state::Within;
 use super::syntax::{DataType, Memory, Offset, Operands, Statement, Token, Update, Written};
 use super::table::{Form, Mnemonic};
-use crate::format::arm::condition::condition_named;
+use crate::format::arm::isa::condition::condition_named;
 use crate::ir::Predication;
 
 pub(super) struct Resolved {

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::emit::Emitter;
 use super::immediate::is_modified;
-use crate::format::arm::terms::{Addend, Factor, as_field, as_powers, merged_terms};
+use crate::format::arm::isa::terms::{Addend, Factor, as_field, as_powers, merged_terms};
 use crate::ir::{BinaryOp, Linear, Value, mask, sign_extend};
 
 /// The addend of a `movw` or a `movt` is kept in the instruction's own 16 bits.

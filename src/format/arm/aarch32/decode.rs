@@ -15,7 +15,7 @@ use super::size::is_narrow;
 use super::state::Within;
 use super::syntax::{Shift, Statement};
 use super::table::{Control, Flags};
-use crate::format::arm::instruction::{Flow, Instruction, Kind};
+use crate::format::arm::isa::instruction::{Flow, Instruction, Kind};
 use crate::ir::{AccessKind, List, Meaning, Predication, Restriction, Role, Type};
 
 /// Describes one statement, which has no label and no comment. `None` when the instruction is unknown.

@@ -12,9 +12,9 @@ use super::pattern::{ListSlot, RegisterSlot, Slot, Usage};
 use super::register::{CARRY, LR, PC, SP, core, flags_tested_by, type_of, vector};
 use super::syntax::{Lanes, Members, Shift, Token, Written};
 use super::table::{Form, Mnemonic};
-use crate::format::arm::condition::condition_named;
-use crate::format::arm::expression::{Reference, is_relative_to_here, without_hash};
-use crate::format::arm::instruction::Kind;
+use crate::format::arm::isa::condition::condition_named;
+use crate::format::arm::isa::instruction::Kind;
+use crate::format::arm::parse::expression::{Reference, is_relative_to_here, without_hash};
 use crate::ir::{Effect, List, Meaning, Operand, Operation, Restriction, Role, Type};
 use crate::machine::{Register, RegisterSet};
 

@@ -6,8 +6,8 @@ use super::draft::{Draft, Pending};
 use super::register::{LR, SP, flags_tested_by};
 use super::syntax::{Memory, Offset, Statement, Token, Update};
 use super::table::Control;
-use crate::format::arm::condition::condition_name;
-use crate::format::arm::instruction::{Flow, Kind};
+use crate::format::arm::isa::condition::condition_name;
+use crate::format::arm::isa::instruction::{Flow, Kind};
 use crate::ir::{Predication, Role, Test};
 
 const COMPARE_AND_BRANCH_REACH: u32 = 126;

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::syntax::Shift;
-use crate::format::arm::arithmetic::{Known, added, complement, conjunction, difference, extended, scaled, sum};
+use crate::format::arm::isa::arithmetic::{Known, added, complement, conjunction, difference, extended, scaled, sum};
 use crate::ir::{BinaryOp, Linear, Meaning, sign_extend};
 use crate::machine::Register;
 

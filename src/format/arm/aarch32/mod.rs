@@ -30,7 +30,7 @@ mod target;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use super::condition::condition_name;
+pub(crate) use super::isa::condition::condition_name;
 pub(crate) use decode::decode;
 pub(crate) use flow::{LOOP_REACH, spell_branch};
 pub(crate) use size::with_flags;

@@ -21,8 +21,8 @@ use super::address::Mode;
 use super::immediate::Range;
 use super::register::{CARRY, FLAGS, FLOAT_FLAGS, GE, NZ, P0, letter_of, number_of, register_named, vector};
 use super::syntax::{DataType, Lanes, Members, Shift, Token, Written};
-use crate::format::arm::condition::condition_named;
-use crate::format::arm::expression::without_hash;
+use crate::format::arm::isa::condition::condition_named;
+use crate::format::arm::parse::expression::without_hash;
 use crate::ir::Role;
 use crate::machine::{Register, RegisterSet};
 

@@ -7,7 +7,7 @@ use super::pattern::LOW;
 use super::register::{PC, SP};
 use super::syntax::{Memory, Offset, Token, Update, Written};
 use super::table::{Flags, Mnemonic};
-use crate::format::arm::expression::number;
+use crate::format::arm::parse::expression::number;
 use crate::ir::Operation;
 use crate::machine::Register;
 

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::register::{FLAGS, type_of};
 use super::{Within, decode};
-use crate::format::arm::instruction::{Instruction, Kind};
+use crate::format::arm::isa::instruction::{Instruction, Kind};
 use crate::format::arm::tools::run;
 use crate::ir::{Operation, Type};
 use crate::machine::{Core, Cpu, Cycle, Output, Register, Timing};

@@ -8,8 +8,8 @@ use super::register::{Shape, View};
 use super::relocation::reference;
 use super::spell::Hole;
 use super::syntax::{Memory, Modifier, Offset, Token, Update, Written};
-use crate::format::arm::expression::Reference;
-use crate::format::arm::instruction::Kind;
+use crate::format::arm::isa::instruction::Kind;
+use crate::format::arm::parse::expression::Reference;
 use crate::ir::{Access, AccessKind, Effect, Linear, Meaning, Role, Term};
 
 /// A family of addressing modes.

@@ -10,7 +10,7 @@ use super::pattern::Slot;
 use super::register::{Shape, small_number};
 use super::spell::write_arrangement;
 use super::table;
-use crate::format::arm::lexer::split_operand;
+use crate::format::arm::parse::lexer::split_operand;
 
 /// The statements in the usual syntax that this one may stand for.
 pub(super) fn readings(text: &str) -> Vec<String> {

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::emit::Emitter;
 use super::immediate::is_bit_mask;
-use crate::format::arm::terms::{Addend, Factor, as_field, as_powers, merged_terms};
+use crate::format::arm::isa::terms::{Addend, Factor, as_field, as_powers, merged_terms};
 use crate::ir::{BinaryOp, Linear, Value, mask, sign_extend};
 
 /// How far an extended operand can be shifted.

@@ -16,9 +16,9 @@ use super::syntax::{Memory, Offset, Statement, Token, Update, Written};
 use super::table::{self, Control, Form};
 use super::word::decode_word;
 use super::{alias, apple};
-use crate::format::arm::condition::condition_named;
-use crate::format::arm::expression::{Reference, is_relative_to_here};
-use crate::format::arm::instruction::{Flow, Instruction, Kind};
+use crate::format::arm::isa::condition::condition_named;
+use crate::format::arm::isa::instruction::{Flow, Instruction, Kind};
+use crate::format::arm::parse::expression::{Reference, is_relative_to_here};
 use crate::ir::{AccessKind, List, Meaning, Operand, Operation, Restriction, Role, Test};
 use crate::machine::{Register, RegisterSet};
 

@@ -4,8 +4,8 @@ use smallvec::SmallVec;
 
 use super::register::SP;
 use super::syntax::Modifier;
-use crate::format::arm::arithmetic::{Known, complement, conjunction, difference, extended, scaled, sum};
-use crate::format::arm::expression::Reference;
+use crate::format::arm::isa::arithmetic::{Known, complement, conjunction, difference, extended, scaled, sum};
+use crate::format::arm::parse::expression::Reference;
 use crate::ir::{BinaryOp, Linear, Meaning, sign_extend};
 use crate::machine::Register;
 

@@ -21,8 +21,8 @@ use super::address::Mode;
 use super::immediate::{self, Range};
 use super::register::{FLAGS, SP, Shape, View, number_of, register_named};
 use super::syntax::{MODIFIERS, Token, Written};
-use crate::format::arm::condition::CONDITIONS;
-use crate::format::arm::expression::{number, without_hash};
+use crate::format::arm::isa::condition::CONDITIONS;
+use crate::format::arm::parse::expression::{number, without_hash};
 use crate::ir::Role;
 use crate::machine::Register;
 

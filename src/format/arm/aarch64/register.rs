@@ -1,6 +1,6 @@
 //! The registers, and the views of them that operands name.
 
-use crate::format::arm::expression::number;
+use crate::format::arm::parse::expression::number;
 use crate::ir::Type;
 use crate::machine::Register;
 

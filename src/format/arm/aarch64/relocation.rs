@@ -1,6 +1,6 @@
 //! Symbolic operands, with Mach-O's `symbol@PAGEOFF` beside ELF's `:lo12:symbol`.
 
-use crate::format::arm::expression::{Reference, number};
+use crate::format::arm::parse::expression::{Reference, number};
 
 /// `None` for a relocation that is unknown.
 pub(super) fn reference(text: &str) -> Option<Reference<'_>> {

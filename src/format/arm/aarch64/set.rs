@@ -2,7 +2,7 @@
 
 use super::register::{FLAGS, SP, register_name, register_named, type_of};
 use super::spell::spell;
-use crate::format::arm::set::{Conventions, Save};
+use crate::format::arm::isa::set::{Conventions, Save};
 use crate::machine::{Register, RegisterSet};
 
 const fn integers(first: u8, last: u8) -> RegisterSet {

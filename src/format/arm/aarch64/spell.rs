@@ -6,7 +6,7 @@
 use super::register::{SP, Shape, letter_of_bits, number_of};
 use super::syntax::Modifier;
 use super::word::encoded;
-use crate::format::arm::condition::condition_name;
+use crate::format::arm::isa::condition::condition_name;
 use crate::ir::{Operation, Test};
 use crate::machine::Register;
 

@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::register::{SP, Shape, View, number_of, split_lane};
-use crate::format::arm::expression::{number, without_hash};
-use crate::format::arm::lexer::split_operand;
+use crate::format::arm::parse::expression::{number, without_hash};
+use crate::format::arm::parse::lexer::split_operand;
 use crate::machine::Register;
 
 /// Longer than every mnemonic.

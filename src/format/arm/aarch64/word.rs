@@ -5,8 +5,8 @@
 use super::decode;
 use super::register::number_of;
 use super::syntax::{Statement, Token};
-use crate::format::arm::expression::number;
-use crate::format::arm::instruction::Instruction;
+use crate::format::arm::isa::instruction::Instruction;
+use crate::format::arm::parse::expression::number;
 
 const MARK: &str = ".inst ";
 

@@ -4,8 +4,8 @@ use cranelift_entity::SecondaryMap;
 
 use super::template::Symbol;
 use super::{Job, Registers};
-use crate::format::arm::liveness::{effects, may_write};
-use crate::format::arm::routine::End;
+use crate::format::arm::program::liveness::{effects, may_write};
+use crate::format::arm::program::routine::End;
 use crate::ir::{Block, Origin};
 use crate::machine::{Register, RegisterSet};
 

@@ -6,8 +6,8 @@
 use super::Job;
 use super::template::Symbol;
 use crate::format::arm::aarch32::Within;
-use crate::format::arm::instruction::{Flow, Kind};
-use crate::format::arm::liveness::effects;
+use crate::format::arm::isa::instruction::{Flow, Kind};
+use crate::format::arm::program::liveness::effects;
 use crate::ir::{Effect, Origin};
 
 /// A longer run is taken in parts, since the work grows with the square of its length.

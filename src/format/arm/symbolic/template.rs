@@ -6,10 +6,10 @@ use rustc_hash::FxHashMap;
 
 use crate::format::arm::aarch32::Within;
 use crate::format::arm::aarch32::set::Mode;
-use crate::format::arm::instruction::Instruction;
-use crate::format::arm::lexer::{is_symbol_byte, names};
-use crate::format::arm::patch::Edit;
-use crate::format::arm::set::Set;
+use crate::format::arm::isa::instruction::Instruction;
+use crate::format::arm::isa::set::Set;
+use crate::format::arm::parse::lexer::{is_symbol_byte, names};
+use crate::format::arm::write::patch::Edit;
 use crate::machine::{Register, RegisterSet};
 
 /// A name, with the kind of register that it needs. All views of an AArch64 register are one symbol.

@@ -10,9 +10,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Job;
 use super::template::Symbol;
 use crate::error::Error;
-use crate::format::arm::liveness::{effects, may_write};
-use crate::format::arm::routine::{Callee, End};
-use crate::format::arm::set::{EVERYTHING, Set};
+use crate::format::arm::isa::set::{EVERYTHING, Set};
+use crate::format::arm::program::liveness::{effects, may_write};
+use crate::format::arm::program::routine::{Callee, End};
 use crate::ir::{Block, Origin};
 use crate::machine::{Register, RegisterSet};
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::layer::Part;
 use super::macros::{Trouble, leading_name};
 use super::trace::Place;
-use crate::format::arm::lexer::{Lexer, Syntax, Token, without_comments};
+use crate::format::arm::parse::lexer::{Lexer, Syntax, Token, without_comments};
 
 pub(super) struct Buffer<'t> {
     pub text: &'t [u8],

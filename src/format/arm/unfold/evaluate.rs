@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::format::arm::expression::number;
-use crate::format::arm::lexer::is_symbol_byte;
+use crate::format::arm::parse::expression::number;
+use crate::format::arm::parse::lexer::is_symbol_byte;
 
 const MOST_NESTED: usize = 64;
 

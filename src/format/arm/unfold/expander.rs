@@ -13,10 +13,10 @@ use super::operands::Names;
 use super::trace::{Place, Trace};
 use super::{Stop, conditions};
 use crate::format::arm::aarch32::set::Mode;
-use crate::format::arm::annotation;
-use crate::format::arm::directive::assignment;
-use crate::format::arm::lexer::{Syntax, Token};
-use crate::format::arm::patch::newline_of;
+use crate::format::arm::parse::annotation;
+use crate::format::arm::parse::directive::assignment;
+use crate::format::arm::parse::lexer::{Syntax, Token};
+use crate::format::arm::write::patch::newline_of;
 
 /// GNU as stops at the same depth.
 const MOST_NESTED: usize = 100;

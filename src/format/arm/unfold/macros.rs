@@ -1,7 +1,7 @@
 //! A macro's parameters, a call's arguments, and putting the one in for the other.
 
 use super::trace::Place;
-use crate::format::arm::lexer::is_symbol_byte;
+use crate::format::arm::parse::lexer::is_symbol_byte;
 
 /// What is wrong with a line.
 pub(super) enum Trouble {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::layer::{Kind, Layer};
 use super::preprocessor::INPUT;
 use super::trace::{Place, Trace};
-use crate::format::arm::lexer::without_comments;
+use crate::format::arm::parse::lexer::without_comments;
 
 /// Lines that the preprocessor takes as one, since a comment, a backslash or a parenthesis joins them.
 struct Unit {

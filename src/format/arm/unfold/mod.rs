@@ -32,9 +32,10 @@ use preprocessor::Preprocessor;
 pub(crate) use trace::{Place, Trace};
 
 use super::file::File;
-use super::lexer::{Lexer, Syntax, Token, names, without_comments};
-use super::patch::{Edit, apply, newline_of};
-use super::{annotation, architecture, symbolic};
+use super::parse::lexer::{Lexer, Syntax, Token, names, without_comments};
+use super::parse::{annotation, architecture};
+use super::symbolic;
+use super::write::patch::{Edit, apply, newline_of};
 use crate::error::Error;
 use crate::machine::Cpu;
 use crate::options::Options;

@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::evaluate::Constants;
 use super::macros::leading_name;
-use crate::format::arm::expression::number;
-use crate::format::arm::set::Set;
+use crate::format::arm::isa::set::Set;
+use crate::format::arm::parse::expression::number;
 
 const CONDITIONS: &str = "eq ne cs hs cc lo mi pl vs vc hi ls ge lt gt le al nv";
 const MODIFIERS: &str = "lsl lsr asr ror msl asl mul uxtb uxth uxtw uxtx sxtb sxth sxtw sxtx";

@@ -6,8 +6,8 @@ use std::ops::Range;
 
 use super::preprocessor::Preprocessor;
 use crate::error::Error;
-use crate::format::arm::expression::number;
-use crate::format::arm::lexer::{names, without_comments};
+use crate::format::arm::parse::expression::number;
+use crate::format::arm::parse::lexer::{names, without_comments};
 
 const ADVICE: &str = "run Loopwright again on the original";
 

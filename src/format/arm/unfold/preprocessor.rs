@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 
 use crate::error::Error;
-use crate::format::arm::set::Set;
+use crate::format::arm::isa::set::Set;
 use crate::machine::Cpu;
 use crate::options::Options;
 

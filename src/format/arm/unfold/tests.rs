@@ -24,7 +24,7 @@ fn check(tools: &[&str], source: &str) {
     let unknown = file.source.statements.values().filter(|it| it.may_hold_label()).map(|it| it.text);
     assert_eq!(unknown.collect::<Vec<_>>(), [""; 0]);
     let instructions = file.source.statements.values().filter(|it| it.instruction().is_some());
-    let marked = |it: &crate::format::arm::source::Statement| Edit {
+    let marked = |it: &crate::format::arm::parse::source::Statement| Edit {
         range: it.span.clone(),
         text: format!("{} /* edited */", it.text).into(),
     };

@@ -3,7 +3,11 @@
 //! What comes from the source is written from its text, with other names in the places of its operands.
 
 mod control;
+mod legalize;
 mod loop_nodes;
+mod naming;
+mod records;
+mod scopes;
 mod text;
 
 use std::collections::BTreeMap;
@@ -16,13 +20,13 @@ use super::editor::Manner;
 use super::lift::Lifted;
 use super::metadata::NewNodes;
 use super::module::Module;
-use super::naming::Names;
-use super::records::Records;
-use super::scopes::{Renewed, Scopes};
 use super::statement::Part;
 use crate::analysis::{Dominators, FlowGraph, validate};
 use crate::ir::{Block, Function, Inst, Origin, Value};
 use loop_nodes::LoopNodes;
+use naming::Names;
+use records::Records;
+use scopes::{Renewed, Scopes};
 use text::Holes;
 
 pub(super) struct Written {

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use super::scopes::Renewed;
 use super::{Writer, Wrote};
-use crate::format::llvm::lexer::Kind;
-use crate::format::llvm::scopes::Renewed;
+use crate::format::llvm::parse::lexer::Kind;
 use crate::format::llvm::statement::{Operand, Part};
 use crate::ir::{Inst, Origin, Type, Value, sign_extend};
 use crate::machine::Target;

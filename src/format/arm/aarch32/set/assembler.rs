@@ -4,8 +4,8 @@
 
 use crate::format::arm::aarch32::register::FIRST_VECTOR;
 use crate::format::arm::aarch32::{Features, Within};
-use crate::format::arm::directive::{number, split};
-use crate::format::arm::instruction::{Instruction, Kind};
+use crate::format::arm::isa::instruction::{Instruction, Kind};
+use crate::format::arm::parse::directive::{number, split};
 
 /// The state in which one line is read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

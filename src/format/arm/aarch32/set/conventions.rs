@@ -4,8 +4,8 @@ use crate::format::arm::aarch32::hole::fill;
 use crate::format::arm::aarch32::register::{
     FIRST_VECTOR, FLAGS, LR, PC, SP, VECTORS, core, number_of, register_name, register_named, type_of, vector,
 };
-use crate::format::arm::instruction::Instruction;
-use crate::format::arm::set::{Conventions, Save};
+use crate::format::arm::isa::instruction::Instruction;
+use crate::format::arm::isa::set::{Conventions, Save};
 use crate::machine::{Register, RegisterSet};
 
 const fn integers(first: u8, last: u8) -> RegisterSet {

@@ -10,7 +10,7 @@ use crate::format::arm::aarch32::decode::decode_for;
 use crate::format::arm::aarch32::hole::fill;
 use crate::format::arm::aarch32::register::{CARRY, FLAGS, LR, NZ, NZC};
 use crate::format::arm::aarch32::{Within, condition_name, decode, with_flags};
-use crate::format::arm::instruction::{Instruction, Kind};
+use crate::format::arm::isa::instruction::{Instruction, Kind};
 use crate::ir::{IMPLICIT, Linear, Meaning, Operand, Operation, Predication, Restriction};
 use crate::machine::{Encoding, LoopUnit, Register};
 

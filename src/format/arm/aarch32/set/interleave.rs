@@ -6,8 +6,8 @@
 use std::sync::Arc;
 
 use crate::format::arm::aarch32::hole::{Hole, replace_holes};
-use crate::format::arm::instruction::{Flow, Instruction};
-use crate::format::arm::source::{Content, Statement};
+use crate::format::arm::isa::instruction::{Flow, Instruction};
+use crate::format::arm::parse::source::{Content, Statement};
 use crate::ir::{Linear, Meaning, Restriction};
 use crate::machine::RegisterSet;
 

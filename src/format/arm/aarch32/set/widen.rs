@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::format::arm::aarch32::hole::{Hole, replace_holes};
 use crate::format::arm::aarch32::register::{FIRST_VECTOR, FLAGS, GE};
-use crate::format::arm::instruction::Instruction;
+use crate::format::arm::isa::instruction::Instruction;
 use crate::ir::{Linear, List, Meaning, Operand, Operation, Restriction, Role};
 use crate::machine::{Register, RegisterSet};
 

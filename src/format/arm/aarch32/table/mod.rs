@@ -20,7 +20,7 @@ use smallvec::SmallVec;
 use super::address::Mode;
 use super::pattern::{Slot, Variant};
 use super::syntax::{DataType, DataTypes, Written};
-use crate::format::arm::instruction::Kind;
+use crate::format::arm::isa::instruction::Kind;
 use crate::ir::Effect;
 
 pub(super) struct Row {

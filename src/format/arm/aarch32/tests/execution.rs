@@ -9,7 +9,7 @@ use super::machine::{State, WINDOW, WINDOW_BYTES, execute, units};
 use super::profile::{Assembler, Profile};
 use super::renaming::{as_written, renamed};
 use super::samples::{self, Sample};
-use crate::format::arm::instruction::{Flow, Instruction, Kind};
+use crate::format::arm::isa::instruction::{Flow, Instruction, Kind};
 use crate::format::arm::tools::Random;
 use crate::ir::{AccessKind, Effect, Meaning, Operation, Role};
 use crate::machine::{Register, RegisterSet};

@@ -6,7 +6,7 @@ use super::super::set::Assembler;
 use super::super::{Within, decode, with_flags};
 use super::profile::Profile;
 use super::samples;
-use crate::format::arm::instruction::{Flow, Instruction, Kind};
+use crate::format::arm::isa::instruction::{Flow, Instruction, Kind};
 use crate::format::arm::tools::Random;
 use crate::ir::{Effect, FlagTest, Linear, Meaning, Predicate, Predication, Role, Test};
 

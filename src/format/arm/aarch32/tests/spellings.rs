@@ -7,7 +7,7 @@ use super::super::{Within, decode};
 use super::assert_none;
 use super::profile::{Assembler, Profile};
 use super::samples;
-use crate::format::arm::instruction::{Flow, Kind};
+use crate::format::arm::isa::instruction::{Flow, Kind};
 use crate::format::arm::tools::Random;
 
 const CORE: &str = "eor r8, r3, r1, ror#0; bics r8, r5, r4, lsr #0; cmp.w r0, r1, asr 0; mvn r9, r1, ror #0; \

@@ -18,7 +18,7 @@ use smallvec::SmallVec;
 use super::pattern::Slot;
 use super::register::{Shape, letter_of_bits};
 use super::syntax::{Statement, Written};
-use crate::format::arm::instruction::Kind;
+use crate::format::arm::isa::instruction::Kind;
 use crate::ir::Effect;
 
 pub(super) struct Row {

@@ -9,7 +9,7 @@ use super::super::syntax::Statement;
 use super::super::{decode, table};
 use super::ARCHITECTURE;
 use super::samples::{self, SYMBOL, Sample};
-use crate::format::arm::instruction::Instruction;
+use crate::format::arm::isa::instruction::Instruction;
 use crate::format::arm::tools::run;
 use crate::ir::Type;
 use crate::machine::Register;

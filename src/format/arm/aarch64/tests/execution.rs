@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::super::register::register_name;
 use super::machine::{Program, State, UNITS, WINDOW, WINDOW_BYTES};
 use super::samples::{self, LABEL, Sample};
-use crate::format::arm::instruction::{Flow, Instruction, Kind};
+use crate::format::arm::isa::instruction::{Flow, Instruction, Kind};
 use crate::format::arm::tools::Random;
 use crate::ir::{AccessKind, Effect, Meaning, Role, mask, sign_extend};
 use crate::machine::Register;

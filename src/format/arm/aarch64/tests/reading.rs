@@ -5,7 +5,7 @@ use super::super::decode;
 use super::super::register::{FLAGS, SP, register_name, register_named};
 use super::super::spell::spell;
 use super::samples;
-use crate::format::arm::instruction::{Flow, Instruction, Kind};
+use crate::format::arm::isa::instruction::{Flow, Instruction, Kind};
 use crate::format::arm::tools::Random;
 use crate::ir::{AccessKind, Effect, Linear, Meaning, Role};
 use crate::machine::Register;

@@ -7,7 +7,7 @@ use super::super::pattern::{Immediate, RegisterSlot, Slot};
 use super::super::register::{Shape, letter_of_bits};
 use super::super::syntax::{Modifier, Statement};
 use super::super::table::{self, Form};
-use crate::format::arm::instruction::Instruction;
+use crate::format::arm::isa::instruction::Instruction;
 use crate::format::arm::tools::Random;
 
 /// The symbol that samples load from and take the address of.

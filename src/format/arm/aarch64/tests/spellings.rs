@@ -6,7 +6,7 @@ use super::super::{decode, has_low_bits, is_real_symbol};
 use super::ARCHITECTURE;
 use super::assemblers::{ASSEMBLERS, encode};
 use super::samples::{self, LABEL};
-use crate::format::arm::instruction::{Instruction, Kind};
+use crate::format::arm::isa::instruction::{Instruction, Kind};
 use crate::format::arm::tools::{Random, run};
 use crate::ir::AccessKind;
 

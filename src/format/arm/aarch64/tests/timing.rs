@@ -6,7 +6,7 @@ use super::super::decode;
 use super::super::register::{FLAGS, INTEGERS, VECTORS, register_name, type_of};
 use super::super::spell::spell;
 use super::samples::{self, LABEL, Sample};
-use crate::format::arm::instruction::{Flow, Instruction};
+use crate::format::arm::isa::instruction::{Flow, Instruction};
 use crate::format::arm::tools::{Random, run};
 use crate::ir::{Effect, Role, Type};
 use crate::machine::{Core, Cpu, Cycle, Output, Register, Timing};

@@ -1,0 +1,297 @@
+//! The regions of a function that are offered to the passes.
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+
+use super::facts::Facts;
+use super::hindrance::Hindrance;
+use super::masking::Masking;
+use super::piece::Piece;
+use super::room::Room;
+use crate::analysis::{Loop, find_loops};
+use crate::format::arm::aarch32::Within;
+use crate::format::arm::file::File;
+use crate::format::arm::isa::instruction::Flow;
+use crate::format::arm::isa::set::Set;
+use crate::format::arm::program::liveness::effects;
+use crate::format::arm::program::routine::{End, Routine};
+use crate::format::arm::program::scopes::Said;
+use crate::ir::{Block, Origin};
+use crate::machine::RegisterSet;
+use crate::remark::{Declined, Reason};
+
+/// A larger loop is scheduled a block at a time.
+const MAX_BLOCKS: usize = 128;
+const MAX_INSTRUCTIONS: usize = 8000;
+/// In a longer block, a load from a pool stays where it is, since it may not reach from elsewhere.
+const SHORT_BLOCK: usize = 32;
+
+/// A loop, or with depth 0 the code of a function that is in no loop.
+pub(crate) struct Region<'a> {
+    pub function: &'a str,
+    /// Its first line: for a loop, that of the header.
+    pub start: Origin,
+    pub depth: u32,
+    pub innermost: bool,
+    pub has_call: bool,
+    pub blocks: usize,
+    pub instructions: usize,
+    pub statements: Vec<Origin>,
+    pub code: Code,
+    /// What annotations say of it.
+    pub said: Said,
+    /// Its own multiply-accumulates, each alone, where those are wanted.
+    pub singles: Vec<Piece>,
+}
+
+/// What the passes have a use for, besides loops.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Wanted {
+    pub reserved: RegisterSet,
+    /// All the code outside loops.
+    pub all_blocks: bool,
+    /// The code that annotations mark.
+    pub marked: bool,
+    /// The blocks outside loops that have a multiply-accumulate.
+    pub splittable_blocks: bool,
+    /// Each multiply-accumulate as a piece of its own.
+    pub single_splits: bool,
+}
+
+pub(crate) enum Code {
+    Whole(Box<Piece>),
+    /// Stretches that can be reordered, and why the region cannot be taken as a whole.
+    Stretches(Vec<Piece>, Declined),
+    Untouchable(Declined),
+}
+
+/// Which instructions of a block make stretches.
+#[derive(Clone, Copy, PartialEq)]
+enum Choice {
+    All,
+    /// Each multiply-accumulate, alone.
+    Singles,
+    /// Those of the marked region that starts here.
+    Marked(Origin),
+}
+
+fn forbidding(
+    routine: &Routine,
+    mut hindrances: impl Iterator<Item = (Origin, Option<Hindrance>)>,
+) -> Option<Declined> {
+    let own =
+        hindrances.find_map(|(_, it)| if let Some(Hindrance::Forbids(declined)) = it { Some(declined) } else { None });
+    own.or(routine.frozen_by.map(|at| Reason::Anchored.at(at)))
+}
+
+impl<'a> File<'a> {
+    /// The loops of the function at `index` in the order of the text, after its other code if that is asked for.
+    pub fn regions(&self, index: usize, wanted: Wanted) -> Vec<Region<'a>> {
+        let routine = &self.routines[index];
+        let graph = routine.flow_graph();
+        let loops = find_loops(&graph);
+        let mut owner = SecondaryMap::<Block, Option<Block>>::new();
+        loops.iter().for_each(|it| it.blocks.iter().for_each(|&block| owner[block] = Some(it.header)));
+        let is_offered = |&block: &Block| {
+            let splits = || routine.statements_of(block).iter().any(|&at| self.is_splittable(at));
+            let is_wanted =
+                (wanted.all_blocks || wanted.splittable_blocks && splits()) && !self.is_marked(routine, block);
+            is_wanted && owner[block].is_none() && graph.position(block).is_some()
+        };
+        let blocks: Vec<Block> = routine.blocks.keys().filter(is_offered).collect();
+        let is_marked = |&block: &Block| {
+            wanted.marked && owner[block].is_none() && graph.position(block).is_some() && self.is_marked(routine, block)
+        };
+        let marked: Vec<Block> = routine.blocks.keys().filter(is_marked).collect();
+        if loops.is_empty() && blocks.is_empty() && marked.is_empty() {
+            return Vec::new();
+        }
+        let facts = Facts::new(&self.source, &self.symbols, routine, &graph, &loops);
+        let masking = Masking::new(&self.source, routine, &graph);
+        let everywhere = self.room(routine, &facts, wanted.reserved);
+        let room = |blocks: &[Block]| {
+            let statements = blocks.iter().flat_map(|&block| routine.statements_of(block));
+            statements.fold(everywhere, |room, &at| room.without(self.scopes.said[at].reserved))
+        };
+        let pieces_in = |blocks: &[Block], choice: Choice| -> Vec<Piece> {
+            let unmasked = blocks.iter().filter(|&&block| !masking.touches(block));
+            unmasked.flat_map(|&block| self.stretches(index, block, room(&[block]), choice)).collect()
+        };
+        let pieces =
+            |blocks: &[Block], singly: bool| pieces_in(blocks, if singly { Choice::Singles } else { Choice::All });
+        let stretches = |blocks: &[Block]| pieces(blocks, false);
+        let singles = |blocks: &[Block]| {
+            pieces(if wanted.single_splits && routine.frozen_by.is_none() { blocks } else { &[] }, true)
+        };
+        let mut regions = Vec::new();
+        if !blocks.is_empty() {
+            let open: Vec<Block> =
+                blocks.iter().copied().filter(|&block| self.forbidden(routine, &[block]).is_none()).collect();
+            let code = Code::Stretches(stretches(&open), Reason::NoGain.into());
+            regions.push(Region { singles: singles(&blocks), ..self.region(routine, &blocks, None, code) });
+        }
+        let mut starts: Vec<Origin> = marked
+            .iter()
+            .flat_map(|&it| routine.statements_of(it))
+            .filter_map(|&at| self.scopes.said[at].region)
+            .collect();
+        starts.dedup();
+        for start in starts {
+            let is_own = |at: &Origin| self.scopes.said[*at].region == Some(start);
+            let own: Vec<Block> =
+                marked.iter().copied().filter(|&it| routine.statements_of(it).iter().any(is_own)).collect();
+            let hindrances = own.iter().flat_map(|&block| self.hindrances(routine, block)).filter(|it| is_own(&it.0));
+            let code = match forbidding(routine, hindrances) {
+                Some(declined) => Code::Untouchable(declined),
+                None => Code::Stretches(pieces_in(&own, Choice::Marked(start)), Reason::NoGain.into()),
+            };
+            let statements = routine.statements.iter().copied().filter(is_own);
+            let instructions = statements.clone().filter(|&at| self.source.statements[at].emits()).count();
+            let said = statements.take(1).last().map(|at| self.scopes.said[at]).unwrap_or_default();
+            regions.push(Region { start, instructions, said, ..self.region(routine, &own, None, code) });
+        }
+        for the_loop in &loops {
+            let own: Vec<Block> =
+                the_loop.blocks.iter().copied().filter(|&it| owner[it] == Some(the_loop.header)).collect();
+            let divided = self.divided(routine, the_loop, &facts).or_else(|| self.reads_spent_counter(index, the_loop));
+            let code = match (self.forbidden(routine, &own), divided, masking.lanes(the_loop)) {
+                (Some(declined), ..) | (None, None, Err(declined)) => Code::Untouchable(declined),
+                (None, Some(why), _) => Code::Stretches(stretches(&own), why),
+                (None, None, Ok(lanes)) => {
+                    let mut piece = self.lift_loop(index, the_loop, (&facts, room(&the_loop.blocks)), lanes);
+                    if let Some(setting) = &mut piece.setting {
+                        setting.alone = the_loop.depth == 1 && blocks.is_empty() && marked.is_empty();
+                        setting.guard = self.guard(routine, &loops, the_loop.header);
+                    }
+                    Code::Whole(Box::new(piece))
+                }
+            };
+            regions.push(Region {
+                singles: singles(&own),
+                ..self.region(routine, &the_loop.blocks, Some(the_loop), code)
+            });
+        }
+        regions.sort_by_key(|region| region.start);
+        regions
+    }
+
+    fn is_marked(&self, routine: &Routine, block: Block) -> bool {
+        routine.statements_of(block).iter().any(|&at| self.scopes.said[at].region.is_some())
+    }
+
+    fn guard(&self, routine: &Routine, loops: &[Loop], header: Block) -> Option<Block> {
+        let mut before = (0..header.index()).rev().map(Block::new);
+        let guard = before.find(|&block| routine.transfer(&self.source, block).is_some())?;
+        loops.iter().all(|it| !it.contains(guard) || it.contains(header)).then_some(guard)
+    }
+
+    pub(super) fn is_splittable(&self, at: Origin) -> bool {
+        self.source.set == Set::Aarch32
+            && self.source.statements[at].instruction().is_some_and(|it| it.op.class.contains("fp.mla"))
+    }
+
+    /// A hardware loop does not take its step off the counter when it ends, and the IR has it that it does.
+    fn reads_spent_counter(&self, index: usize, the_loop: &Loop) -> Option<Declined> {
+        let routine = &self.routines[index];
+        the_loop.blocks.iter().find_map(|&block| {
+            let (at, _) = routine.transfer(&self.source, block)?;
+            self.source.statements[at].instruction().filter(|it| it.ends_hardware_loop())?;
+            let is_read =
+                self.liveness.live_in(index, routine.blocks[block].successors[1]).contains(self.source.set.link);
+            is_read.then(|| Reason::CounterRead.at(at))
+        })
+    }
+
+    fn region(&self, routine: &Routine<'a>, blocks: &[Block], the_loop: Option<&Loop>, code: Code) -> Region<'a> {
+        let statements =
+            || blocks.iter().flat_map(|&block| routine.statements_of(block)).map(|&at| &self.source.statements[at]);
+        let head = the_loop.map_or(routine.statements_of(Block::new(0)), |it| routine.statements_of(it.header));
+        let first = head.first().copied().unwrap_or(routine.statements[0]);
+        let start = head.iter().copied().find(|&at| self.symbols.uses[at].leads()).unwrap_or(first);
+        Region {
+            function: routine.name,
+            start,
+            said: Said { region: None, ..self.scopes.said[start] },
+            depth: the_loop.map_or(0, |it| it.depth),
+            innermost: the_loop.is_some_and(|it| it.innermost),
+            has_call: statements().filter_map(|it| it.instruction()).any(|it| matches!(it.flow, Flow::Call(_))),
+            statements: blocks.iter().flat_map(|&block| routine.statements_of(block)).copied().collect(),
+            blocks: blocks.len(),
+            instructions: statements().filter(|it| it.emits()).count(),
+            code,
+            singles: Vec::new(),
+        }
+    }
+
+    fn forbidden(&self, routine: &Routine, blocks: &[Block]) -> Option<Declined> {
+        forbidding(routine, blocks.iter().flat_map(|&block| self.hindrances(routine, block)))
+    }
+
+    /// Why the loop cannot be lifted whole, if it cannot. A call is the most telling reason.
+    fn divided(&self, routine: &Routine, the_loop: &Loop, facts: &Facts) -> Option<Declined> {
+        if !the_loop.innermost {
+            return Some(Reason::OuterLoop.into());
+        }
+        let instructions = the_loop
+            .blocks
+            .iter()
+            .flat_map(|&it| routine.statements_of(it))
+            .filter_map(|&at| self.source.statements[at].instruction());
+        if the_loop.blocks.len() > MAX_BLOCKS || instructions.clone().count() > MAX_INSTRUCTIONS {
+            let calls = instructions.into_iter().any(|it| matches!(it.flow, Flow::Call(_)));
+            return Some(if calls { Reason::Call } else { Reason::TooLarge { limit: MAX_INSTRUCTIONS } }.into());
+        }
+        let hindrances = the_loop.blocks.iter().flat_map(|&block| self.hindrances(routine, block));
+        let dividers = hindrances
+            .filter_map(|(_, it)| if let Some(Hindrance::Divides(declined)) = it { Some(declined) } else { None });
+        let misread = || {
+            let mut statements = the_loop.blocks.iter().flat_map(|&it| routine.statements_of(it)).copied();
+            let unresolved = the_loop.blocks.iter().find(|&&it| routine.blocks[it].end == End::Unresolved);
+            let branch = unresolved.and_then(|&it| routine.statements_of(it).last().copied());
+            branch.or_else(|| statements.find(|at| facts.off_page.contains(at))).map(|at| Reason::Anchored.at(at))
+        };
+        dividers.min_by_key(|declined| declined.reason != Reason::Call).or_else(misread).or_else(|| {
+            let mut frames = the_loop
+                .blocks
+                .iter()
+                .filter_map(|&it| routine.statements_of(it).last())
+                .map(|&at| (at, self.frames.at(at)));
+            let first = frames.next()?.1;
+            frames.find(|(_, frame)| *frame != first).map(|(at, _)| Reason::Directive(".cfi".into()).at(at))
+        })
+    }
+
+    /// The runs of instructions between the block's hindrances that leave anything to choose.
+    fn stretches(&self, index: usize, block: Block, room: Room, choice: Choice) -> Vec<Piece> {
+        let singly = choice == Choice::Singles;
+        let routine = &self.routines[index];
+        let is_long = self.source.set == Set::Aarch32 && routine.statements_of(block).len() > SHORT_BLOCK;
+        let stays = |at: Origin| {
+            let statement = &self.source.statements[at];
+            let is_alone = statement.mode.within == Within::Nothing;
+            let is_pooled = statement.instruction().is_some_and(|it| it.reach.is_some() && it.flow == Flow::Next);
+            match choice {
+                Choice::Singles => !(is_alone && self.is_splittable(at)),
+                Choice::Marked(start) if self.group(at).any(|at| self.scopes.said[at].region != Some(start)) => true,
+                _ => is_long && is_alone && is_pooled,
+            }
+        };
+        let statements: Vec<(Origin, bool)> =
+            self.hindrances(routine, block).map(|(at, it)| (at, it.is_some() || stays(at))).collect();
+        let mut live = self.liveness.live_out(index, block);
+        let mut pieces = Vec::new();
+        for run in statements.chunk_by(|one, other| one.1 == other.1 && (one.1 || !singly)).rev() {
+            let own: Vec<Origin> = run.iter().map(|(at, _)| *at).collect();
+            let plain = own
+                .iter()
+                .filter_map(|&at| self.source.statements[at].instruction())
+                .filter(|it| it.flow == Flow::Next);
+            if !run[0].1 && (plain.count() > 1 || own.iter().any(|&at| self.is_splittable(at))) {
+                pieces.push(self.lift_stretch(index, &own, live, room));
+            }
+            let effects = own.iter().rev().map(|&at| effects(&self.source.statements[at]));
+            live = effects.fold(live, |live, (reads, writes)| (live - writes) | reads);
+        }
+        pieces.reverse();
+        pieces
+    }
+}

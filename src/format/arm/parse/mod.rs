@@ -1,0 +1,8 @@
+//! From flat text to statements, each with its section and its decoded instruction.
+
+pub(super) mod annotation;
+pub(super) mod architecture;
+pub(super) mod directive;
+pub(super) mod expression;
+pub(super) mod lexer;
+pub(super) mod source;

@@ -1,0 +1,59 @@
+//! The names that only the assembler can resolve, because macros, repeats and conditionals are not expanded.
+
+use rustc_hash::FxHashSet;
+
+use crate::format::arm::parse::directive::{self, Class};
+use crate::format::arm::parse::lexer::{is_symbol_byte, names};
+use crate::format::arm::parse::source::{Content, Source};
+use crate::ir::Origin;
+
+#[derive(Default)]
+pub(crate) struct Hidden<'a> {
+    /// Every name that is set to a value, or that may be a label where the assembler decides.
+    defined: FxHashSet<&'a str>,
+    /// Names that may have different values on different lines.
+    changing: FxHashSet<&'a str>,
+    /// A macro makes labels from its arguments, or comes from another file.
+    makes_labels: bool,
+    /// The statements that may stand for other lines, in order.
+    expansions: Vec<Origin>,
+    includes: bool,
+    /// A call is made where the assembler decides.
+    pub calls: bool,
+}
+
+impl<'a> Hidden<'a> {
+    pub fn new(source: &Source<'a>) -> Hidden<'a> {
+        let mut hidden = Hidden { includes: source.includes, makes_labels: source.includes, ..Hidden::default() };
+        for (at, statement) in source.statements.iter() {
+            let (text, unknown) = (statement.text, matches!(statement.content, Content::Unknown));
+            if unknown || matches!(statement.content, Content::Directive(Class::Setting)) {
+                // A line in a macro may be assembled many times.
+                let assigned = directive::assignment(text).filter(|(name, _)| !hidden.defined.insert(name) || unknown);
+                hidden.changing.extend(assigned.map(|(name, _)| name));
+            }
+            if statement.may_hold_label() {
+                hidden.expansions.push(at);
+                hidden.defined.extend(Some(text).filter(|it| it.bytes().all(is_symbol_byte)));
+                hidden.makes_labels |= text.contains('\\') && text.contains([':', '=']) && unknown;
+                hidden.calls |= ["bl", "blr", "blx"].iter().any(|it| it.eq_ignore_ascii_case(directive::split(text).0));
+            }
+        }
+        hidden
+    }
+
+    /// Whether the file may define this name, which no label in plain sight has.
+    pub fn may_define(&self, name: &str) -> bool {
+        self.defined.contains(name) || self.makes_labels && !self.expansions.is_empty()
+    }
+
+    /// Whether a numeric label may be defined again between a reference to it and the definition in plain sight.
+    pub fn may_shadow(&self, number: &str, reference: Origin, label: Origin) -> bool {
+        let between = self.expansions.get(self.expansions.partition_point(|&at| at < reference.min(label)));
+        (self.includes || self.defined.contains(number)) && between.is_some_and(|&at| at < reference.max(label))
+    }
+
+    pub fn names_changing_value(&self, operands: &str) -> bool {
+        !self.changing.is_empty() && names(operands).any(|name| self.changing.contains(name))
+    }
+}

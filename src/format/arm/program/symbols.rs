@@ -1,0 +1,340 @@
+//! Where each label is, and who refers to it.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::hidden::Hidden;
+use crate::format::arm::isa::instruction::{Flow, Kind};
+use crate::format::arm::isa::set::Set;
+use crate::format::arm::parse::directive::{self, Class, assignment};
+use crate::format::arm::parse::lexer::{is_name, names};
+use crate::format::arm::parse::source::{Content, Source, Statement};
+use crate::ir::{Object, Origin};
+
+/// How a label is used. Debug information does not count: its labels only have to survive.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Uses {
+    pub branched_to: bool,
+    /// It is global, typed as a function, or called.
+    pub starts_routine: bool,
+    /// Other files can call it.
+    pub global: bool,
+    /// It is an entry of a table in data.
+    pub in_table: bool,
+    /// A table's entries are distances from it.
+    pub table_base: bool,
+    /// An instruction takes its address.
+    pub addressed: bool,
+    /// The unwinder may land on it.
+    pub landing_pad: bool,
+    /// It bounds a range of an exception table.
+    pub bounds_range: bool,
+    /// Something that we cannot follow refers to it.
+    pub escapes: bool,
+    /// A macro or a conditional line names it, perhaps to call it.
+    pub named_unseen: bool,
+    /// Its address is put in the link register, so any return may lead to it.
+    pub returned_to: bool,
+    /// A branch goes some bytes past it.
+    pub counted_from: bool,
+}
+
+impl Uses {
+    pub fn with(self, other: Uses) -> Uses {
+        Uses {
+            branched_to: self.branched_to || other.branched_to,
+            starts_routine: self.starts_routine || other.starts_routine,
+            global: self.global || other.global,
+            in_table: self.in_table || other.in_table,
+            table_base: self.table_base || other.table_base,
+            addressed: self.addressed || other.addressed,
+            landing_pad: self.landing_pad || other.landing_pad,
+            bounds_range: self.bounds_range || other.bounds_range,
+            escapes: self.escapes || other.escapes,
+            named_unseen: self.named_unseen || other.named_unseen,
+            returned_to: self.returned_to || other.returned_to,
+            counted_from: self.counted_from || other.counted_from,
+        }
+    }
+
+    /// Whether control can arrive other than from the line before.
+    pub fn leads(self) -> bool {
+        self.branched_to || self.starts_routine || self.is_pointed_to() || self.landing_pad || self.escapes
+    }
+
+    /// Whether a register may come to hold its address. A table may hold distances from a label or back to it.
+    pub fn is_pointed_to(self) -> bool {
+        self.in_table || self.table_base || self.addressed
+    }
+
+    pub fn is_listed(self) -> bool {
+        self.in_table || self.table_base && !self.addressed
+    }
+}
+
+pub(crate) struct Symbols<'a> {
+    labels: FxHashMap<&'a str, Origin>,
+    /// The definitions of each numeric label, in order.
+    numeric: FxHashMap<&'a str, Vec<Origin>>,
+    /// The numbers whose labels are all marked, by their first label and by whether a macro may name them.
+    escaped_numbers: FxHashSet<(Origin, bool)>,
+    pub uses: SecondaryMap<Origin, Uses>,
+    /// The labels that each run of data names; `None` for a symbol of another file.
+    pub tables: Vec<Vec<Option<Origin>>>,
+    pub hidden: Hidden<'a>,
+    objects: FxHashMap<&'a str, Object>,
+    aliases: FxHashSet<&'a str>,
+    variant_pcs: FxHashSet<&'a str>,
+    /// A `.thumb_func` waits for its label.
+    thumb_function: bool,
+    /// How the labels start that no other file can have.
+    temporary: &'static str,
+}
+
+fn is_debug(section: &str) -> bool {
+    [".debug", ".zdebug", ".stab", ".eh_frame", ".sframe", ".stack_sizes", ".llvm_bb_addr_map"]
+        .iter()
+        .any(|prefix| section.starts_with(prefix))
+}
+
+fn is_constant(section: &str) -> bool {
+    [".rodata", ".data.rel.ro"].iter().any(|prefix| section.starts_with(prefix))
+}
+
+impl<'a> Symbols<'a> {
+    pub fn new(source: &Source<'a>) -> Symbols<'a> {
+        let mut symbols = Symbols {
+            labels: FxHashMap::default(),
+            numeric: FxHashMap::default(),
+            escaped_numbers: FxHashSet::default(),
+            uses: SecondaryMap::new(),
+            tables: vec![Vec::new()],
+            hidden: Hidden::new(source),
+            objects: FxHashMap::default(),
+            aliases: FxHashSet::default(),
+            thumb_function: false,
+            temporary: if source.is_apple { "L" } else { ".L" },
+            variant_pcs: source.directives(".variant_pcs").map(|(_, name)| name.trim_matches('"')).collect(),
+        };
+        let statements = || source.statements.iter().filter(|(_, it)| !is_debug(source.sections[it.section as usize]));
+        for (at, statement) in statements() {
+            let is_number = !statement.text.is_empty() && statement.text.bytes().all(|byte| byte.is_ascii_digit());
+            match statement.content {
+                Content::Label if is_number => symbols.numeric.entry(statement.text).or_default().push(at),
+                Content::Label => {
+                    symbols.labels.insert(statement.text, at);
+                    let section = source.sections[statement.section as usize];
+                    let is_literal = section.starts_with(".text") && source.is_temporary(statement.text);
+                    let constant = is_literal || is_constant(section);
+                    symbols.objects.insert(statement.text, Object { constant, distinct: false });
+                }
+                _ => {}
+            }
+        }
+        symbols.read_aliases(source);
+        let mut table = Vec::new();
+        for (at, statement) in statements() {
+            let section = source.sections[statement.section as usize];
+            match statement.content {
+                Content::Directive(Class::Data(_)) if section.starts_with(".gcc_except_table") => {
+                    table.push((at, statement))
+                }
+                Content::Label if symbols.tables.last().is_some_and(|it| !it.is_empty()) => {
+                    symbols.tables.push(Vec::new());
+                    symbols.read_uses(source.set, at, statement, section);
+                }
+                _ => symbols.read_uses(source.set, at, statement, section),
+            }
+        }
+        symbols.read_exception_table(&table);
+        if source.set == Set::Aarch32 {
+            symbols.forget_non_code(source);
+        }
+        for (_, names) in source.directives(".weak") {
+            names.split(',').for_each(|name| _ = symbols.objects.remove(name.trim()));
+        }
+        // Only a compiler promises that no address strays from one object into the next.
+        for object in symbols.objects.values_mut() {
+            object.distinct &= source.compiled;
+            object.constant &= !source.hides_sections;
+        }
+        symbols
+    }
+
+    /// The statement that defines a label, as named from `from`.
+    pub fn resolve(&self, name: &str, from: Origin) -> Option<Origin> {
+        if let Some(&at) = self.labels.get(name.trim_matches('"')) {
+            return Some(at);
+        }
+        let (number, direction) = name.split_at_checked(name.len().checked_sub(1)?)?;
+        let all = self.numeric.get(number)?;
+        let after = all.partition_point(|&at| at < from);
+        match direction {
+            "f" => all.get(after).copied(),
+            "b" => all[..after].last().copied(),
+            _ => None,
+        }
+    }
+
+    /// Whether the name may stand for a label of this file other than the one that it resolves to.
+    pub fn is_uncertain(&self, name: &str, from: Origin) -> bool {
+        let number = name.strip_suffix(['b', 'f']).filter(|it| it.starts_with(|it: char| it.is_ascii_digit()));
+        match (self.resolve(name, from), number) {
+            (Some(label), Some(number)) => self.hidden.may_shadow(number, from, label),
+            (Some(_), None) => self.hidden.names_changing_value(name),
+            (None, _) => number.is_some() || name.starts_with(self.temporary) || self.hidden.may_define(name),
+        }
+    }
+
+    /// Whether the same text may mean something else on another line, as `1f` does.
+    pub fn depends_on_place(&self, text: &str) -> bool {
+        let mut numbers = names(text).filter_map(|name| name.strip_suffix(['b', 'f']));
+        !self.numeric.is_empty() && numbers.any(|number| self.numeric.contains_key(number))
+            || self.hidden.names_changing_value(directive::split(text).1)
+    }
+
+    pub fn object(&self, name: &str) -> Option<Object> {
+        self.objects.get(name).copied()
+    }
+
+    pub fn has_variant_pcs(&self, name: &str) -> bool {
+        self.variant_pcs.contains(name)
+    }
+
+    /// A name that is set to a label stands for it, so that a call through it is seen. It is no object of its own.
+    fn read_aliases(&mut self, source: &Source<'a>) {
+        let settings = source.statements.values().filter(|it| matches!(it.content, Content::Directive(Class::Setting)));
+        let (mut set_to, mut pending) = (FxHashMap::<&str, Vec<&str>>::default(), Vec::new());
+        for (alias, value) in settings.filter_map(|it| assignment(it.text)) {
+            self.aliases.insert(alias);
+            set_to.entry(value).or_default().push(alias);
+            pending.push(value);
+        }
+        while let Some(value) = pending.pop() {
+            let Some(&label) = self.labels.get(value) else { continue };
+            let constant = self.object(value).is_some_and(|object| object.constant);
+            for alias in set_to.remove(value).unwrap_or_default() {
+                self.labels.entry(alias).or_insert(label);
+                self.objects.insert(alias, Object { constant, distinct: false });
+                pending.push(alias);
+            }
+        }
+    }
+
+    /// Control never comes to the label of a pool or of a table, nor to one that a distance is merely counted from.
+    fn forget_non_code(&mut self, source: &Source) {
+        for (at, statement) in source.statements.iter().filter(|(_, it)| matches!(it.content, Content::Label)) {
+            let Some(next) = source.next_emitting(at) else { continue };
+            let reads_place =
+                next.instruction().is_some_and(|it| it.kind == Kind::Anchored || next.text.starts_with("tb"));
+            let uses = &mut self.uses[at];
+            uses.table_base &= !reads_place;
+            if next.is_data() && !uses.branched_to && !uses.starts_routine {
+                (uses.table_base, uses.addressed, uses.in_table) = (false, false, false);
+                uses.escapes &= source.is_hand_written(statement);
+            }
+        }
+    }
+
+    fn mark(&mut self, text: &str, from: Origin, set: impl Fn(&mut Uses)) {
+        for name in names(text) {
+            self.resolve(name, from).into_iter().for_each(|label| set(&mut self.uses[label]));
+        }
+    }
+
+    fn read_uses(&mut self, set: Set, at: Origin, statement: &Statement<'a>, section: &str) {
+        let (name, operands) = directive::split(statement.text);
+        match &statement.content {
+            Content::Instruction(instruction) => match &instruction.flow {
+                Flow::Jump(target) | Flow::Branch(_, target) | Flow::Call(Some(target)) if !is_name(target) => {
+                    self.mark(target, at, |uses| (uses.counted_from, uses.escapes) = (true, true));
+                }
+                Flow::Jump(target) | Flow::Branch(_, target) => self.mark(target, at, |uses| uses.branched_to = true),
+                Flow::Call(Some(target)) => self.mark(target, at, |uses| uses.starts_routine = true),
+                _ if instruction.reach.is_some() || operands.contains(':') || name.eq_ignore_ascii_case("adrp") => {
+                    let links = instruction.writes.contains(&set.link) && instruction.op.access.is_none();
+                    self.mark(operands, at, |uses| {
+                        (uses.addressed, uses.returned_to) = (true, uses.returned_to || links)
+                    });
+                }
+                _ if operands.contains('-') => self.mark(operands, at, |uses| uses.escapes = true),
+                _ => {}
+            },
+            Content::Directive(Class::Attribute | Class::Setting) if name == ".thumb_func" => {
+                self.thumb_function = true
+            }
+            Content::Label => self.uses[at].starts_routine |= std::mem::take(&mut self.thumb_function),
+            Content::Directive(Class::Attribute) => self.read_attribute(at, &name.to_ascii_lowercase(), operands),
+            Content::Directive(Class::Data(_))
+                if is_constant(section) || section.starts_with(".data") || section.starts_with(".text") =>
+            {
+                for (target, base) in operands.split(',').map(|entry| entry.split_once('-').unwrap_or((entry, ""))) {
+                    self.mark(target, at, |uses| uses.in_table = true);
+                    self.mark(base, at, |uses| uses.table_base = true);
+                }
+                let is_number = |name: &str| name == "." || name.starts_with(|it: char| it.is_ascii_digit());
+                let named = names(operands).map(|name| (name, self.resolve(name, at)));
+                let named: Vec<_> =
+                    named.filter(|(name, it)| it.is_some() || !is_number(name)).map(|it| it.1).collect();
+                self.tables.last_mut().into_iter().for_each(|table| table.extend(&named));
+            }
+            Content::Directive(Class::Setting) if name == ".unreq" || operands.starts_with(".req") => {}
+            Content::Directive(Class::Setting) => match assignment(statement.text) {
+                Some((_, value)) if self.labels.contains_key(value) => {}
+                Some((anchor, value)) if value == "." || value.starts_with(". +") => {
+                    self.objects.insert(anchor, Object { constant: is_constant(section), distinct: false });
+                }
+                _ => self.mark(statement.text, at, |uses| uses.escapes = true),
+            },
+            Content::Directive(Class::Other) if [".ascii", ".asciz", ".string"].contains(&name) => {}
+            Content::Directive(Class::Data(_) | Class::Relocation | Class::Open | Class::Other) | Content::Unknown => {
+                let unseen = statement.may_hold_label();
+                let escape = |uses: &mut Uses| (uses.escapes, uses.named_unseen) = (true, uses.named_unseen || unseen);
+                self.mark(operands, at, escape);
+                // A macro's `1b` is resolved wherever the macro is used.
+                for labels in names(operands).filter_map(|name| self.numeric.get(name.strip_suffix(['b', 'f'])?)) {
+                    if self.escaped_numbers.insert((labels[0], unseen)) {
+                        labels.iter().for_each(|&label| escape(&mut self.uses[label]));
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn read_attribute(&mut self, at: Origin, name: &str, operands: &'a str) {
+        let symbol = operands.split(',').next().unwrap_or_default().trim();
+        match name {
+            ".global" | ".globl" | ".weak" => {
+                self.mark(operands, at, |uses| (uses.starts_routine, uses.global) = (true, true))
+            }
+            ".type" if operands.ends_with("function") || operands.ends_with("FUNC") => {
+                self.mark(symbol, at, |uses| uses.starts_routine = true);
+            }
+            ".type" if operands.ends_with("object") => {
+                let is_alias = self.aliases.contains(symbol);
+                self.objects.get_mut(symbol).into_iter().for_each(|it| it.distinct = !is_alias)
+            }
+            ".comm" | ".lcomm" => _ = self.objects.insert(symbol, Object { constant: false, distinct: true }),
+            _ => {}
+        }
+    }
+
+    /// A call site is `start - base`, `end - start`, `pad - base`. Any label that is not such a bound may be a pad.
+    fn read_exception_table(&mut self, entries: &[(Origin, &Statement)]) {
+        let difference = |index: usize| {
+            let (minuend, subtrahend) = directive::split(entries.get(index)?.1.text).1.split_once('-')?;
+            Some((minuend.trim(), subtrahend.trim()))
+        };
+        let opens =
+            |index: usize| difference(index).zip(difference(index + 1)).is_some_and(|(start, end)| end.1 == start.0);
+        for (index, &(at, statement)) in entries.iter().enumerate() {
+            let operands = directive::split(statement.text).1;
+            if opens(index) || index.checked_sub(1).is_some_and(opens) {
+                self.mark(operands, at, |uses| uses.bounds_range = true);
+            } else {
+                self.mark(difference(index).map_or(operands, |it| it.0), at, |uses| uses.landing_pad = true);
+            }
+        }
+    }
+}

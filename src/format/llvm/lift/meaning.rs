@@ -1,0 +1,116 @@
+//! What the analyses may know of an instruction's result.
+
+use smallvec::SmallVec;
+
+use crate::format::integer::Integer;
+use crate::format::llvm::module::Module;
+use crate::format::llvm::statement::Statement;
+use crate::format::llvm::types::Shape;
+use crate::ir::{Linear, Meaning, NoOverflow, Predicate, Scalar, Term, mask, sign_extend};
+
+pub(in crate::format::llvm) const PREDICATES: [(&str, Predicate); 10] = [
+    ("eq", Predicate::Eq),
+    ("ne", Predicate::Ne),
+    ("ult", Predicate::Ult),
+    ("ule", Predicate::Ule),
+    ("ugt", Predicate::Ugt),
+    ("uge", Predicate::Uge),
+    ("slt", Predicate::Slt),
+    ("sle", Predicate::Sle),
+    ("sgt", Predicate::Sgt),
+    ("sge", Predicate::Sge),
+];
+
+impl Module<'_> {
+    /// The result in terms of the operands, if it and they are all integers or pointers.
+    pub(super) fn meaning(&self, statement: &Statement) -> Option<(Meaning, NoOverflow)> {
+        let to = self.width(statement.ty?)?;
+        let widths: SmallVec<[u8; 4]> =
+            statement.operands.iter().map(|it| self.width(it.ty?)).collect::<Option<_>>()?;
+        let constants: SmallVec<[Option<u64>; 4]> = statement.operands.iter().map(|it| self.constant(it)).collect();
+        let (from, has) = (*widths.last()?, |flag| self.has_flag(statement, flag));
+        let scalar = |op: Scalar| {
+            (op.arity() == widths.len()).then_some((Meaning::Scalar { op, from, to }, NoOverflow::default()))
+        };
+        let integer = match statement.opcode {
+            "getelementptr" => return self.address(statement, &widths, &constants),
+            "select" => return scalar(Scalar::Select),
+            "call" => return scalar(extremum(self.intrinsic(statement)?)?),
+            "zext" | "trunc" | "ptrtoint" | "ptrtoaddr" | "inttoptr" | "bitcast" => Integer::Resize { signed: false },
+            "sext" => Integer::Resize { signed: true },
+            "add" => Integer::Add,
+            "or" if has("disjoint") => Integer::Add,
+            "sub" => Integer::Subtract,
+            "mul" => Integer::Multiply,
+            "shl" => Integer::ShiftLeft,
+            "lshr" => Integer::ShiftRight { signed: false },
+            "ashr" => Integer::ShiftRight { signed: true },
+            "udiv" | "sdiv" => Integer::Divide { signed: statement.opcode == "sdiv" },
+            "urem" | "srem" => Integer::Remainder { signed: statement.opcode == "srem" },
+            "and" => Integer::And,
+            "or" => Integer::Or,
+            "xor" if constants[1] == Some(mask(to)) => {
+                return Some((Integer::Not.meaning(from, to, &[None])?, NoOverflow::default()));
+            }
+            "xor" => Integer::Xor,
+            "icmp" => Integer::Compare(PREDICATES.iter().find(|(word, _)| has(word))?.1),
+            _ => return None,
+        };
+        let meaning = integer.meaning(from, to, &constants)?;
+        // A factor with its top bit set is one number to `nsw` and another to `nuw`.
+        let is_plain = match (&meaning, integer) {
+            (Meaning::Linear(linear), Integer::Multiply | Integer::ShiftLeft) => {
+                linear.terms.iter().all(|term| term.scale as u64 <= mask(to - 1))
+            }
+            (_, Integer::Add | Integer::Subtract | Integer::Multiply | Integer::ShiftLeft) => true,
+            _ => false,
+        };
+        let promises = |flag| is_plain && (has(flag) || has("disjoint"));
+        Some((meaning, NoOverflow { signed: promises("nsw"), unsigned: promises("nuw"), in_bounds: false }))
+    }
+
+    fn address(&self, gep: &Statement, widths: &[u8], constants: &[Option<u64>]) -> Option<(Meaning, NoOverflow)> {
+        let (word, extent) = (self.layout.word(), |id| self.layout.extent(&self.types, id));
+        let (mut linear, mut within, mut only_adds) = (Linear::offset(word, 0, 0), gep.element?, true);
+        for (index, (&bits, &constant)) in widths.iter().zip(constants).enumerate().skip(1) {
+            within = match self.types.shape(within) {
+                _ if index == 1 => within,
+                Shape::Array { of, .. } => *of,
+                Shape::Struct { fields, .. } => {
+                    let field = usize::try_from(constant?).ok()?;
+                    linear.constant = linear.constant.wrapping_add(*extent(within)?.offsets.get(field)? as i64);
+                    within = fields[field];
+                    continue;
+                }
+                _ => return None,
+            };
+            let scale = extent(within)?.stride as i64;
+            if let Some(constant) = constant.map(|constant| sign_extend(constant as i64, bits)) {
+                linear.constant = linear.constant.wrapping_add(constant.wrapping_mul(scale));
+                only_adds &= constant >= 0;
+            } else if scale != 0 {
+                linear.terms.push(Term {
+                    arg: index.try_into().ok()?,
+                    bits: bits.min(word),
+                    signed: bits < word,
+                    scale,
+                });
+                only_adds &= bits == word;
+            }
+        }
+        linear.constant = sign_extend(linear.constant, word);
+        let unsigned = only_adds && linear.constant >= 0 && self.has_flag(gep, "nuw");
+        Some((
+            Meaning::Linear(linear),
+            NoOverflow { signed: false, unsigned, in_bounds: self.has_flag(gep, "inbounds") },
+        ))
+    }
+}
+
+fn extremum(intrinsic: &str) -> Option<Scalar> {
+    match intrinsic.split('.').nth(1)? {
+        name @ ("umin" | "smin") => Some(Scalar::Least { signed: name == "smin" }),
+        name @ ("umax" | "smax") => Some(Scalar::Greatest { signed: name == "smax" }),
+        _ => None,
+    }
+}

@@ -1,0 +1,253 @@
+//! Lifts a function into the IR.
+//!
+//! An instruction keeps its origin, from which it is written again, and its operands become its arguments. The
+//! function's arguments and the constants are parameters of the entry block. Unreachable blocks stay empty.
+//!
+//! An `invoke` is the last instruction of its block. Its results are its value if it has one, the exception, and whether
+//! it returned, on which the block branches. A `landingpad` is the parameter that takes the exception.
+
+mod effect;
+pub(super) mod meaning;
+mod provenance;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+
+use super::body::{Body, unsupported};
+use super::module::Module;
+use super::statement::{Operand, Part, origins};
+use super::types::TypeId;
+use crate::analysis::{Dominators, FlowGraph, Loop};
+use crate::error::Error;
+use crate::ir::{
+    self, Block, Condition, Edge, Fact, Function, Hints, Inst, Marks, Meaning, Operation, Origin, Role, Stated,
+    Terminator, Type, Value, Values,
+};
+use crate::remark::Declined;
+use provenance::Provenances;
+
+pub(crate) struct Lifted {
+    pub function: Function,
+    /// The tokens of each constant of the source.
+    pub(super) constants: FxHashMap<Value, Range<usize>>,
+    pub(super) graph: FlowGraph,
+    pub loops: Vec<Loop>,
+}
+
+struct Lifter<'m> {
+    module: &'m Module<'m>,
+    body: &'m Body,
+    provenances: Provenances<'m>,
+    function: Function,
+    locals: FxHashMap<Origin, Value>,
+    interned: FxHashMap<(Option<TypeId>, &'m [u8]), Value>,
+    constants: FxHashMap<Value, Range<usize>>,
+    /// What the phis of the second block take from the first.
+    passed: FxHashMap<(Block, Block), Vec<(Origin, &'m Operand)>>,
+}
+
+impl Module<'_> {
+    /// The body has no hindrance. The graph is its [`Module::flow`], and the loops are those of the graph.
+    pub fn lift(&self, body: &Body, graph: FlowGraph, loops: Vec<Loop>) -> Result<Result<Lifted, Declined>, Error> {
+        self.check_dominance(body, &graph)?;
+        let mut lifter = Lifter {
+            module: self,
+            body,
+            provenances: Provenances::new(self, body),
+            function: Function::default(),
+            locals: FxHashMap::default(),
+            interned: FxHashMap::default(),
+            constants: FxHashMap::default(),
+            passed: FxHashMap::default(),
+        };
+        body.blocks.keys().for_each(|_| _ = lifter.function.add_block());
+        graph.order.iter().for_each(|&block| lifter.add_params(block));
+        graph.order.iter().for_each(|&block| lifter.fill(block));
+
+        lifter.add_hints(&loops);
+        let Lifter { function, constants, .. } = lifter;
+        let divides = |at| matches!(self.tokens.word(at), "udiv" | "sdiv" | "urem" | "srem");
+        if constants.values().any(|tokens| tokens.clone().any(divides)) {
+            let name = "a function with a constant expression that may trap";
+            return Ok(Err(unsupported(name, "make the division an instruction").into()));
+        }
+        Ok(Ok(Lifted { function, constants, graph, loops }))
+    }
+
+    fn check_dominance(&self, body: &Body, graph: &FlowGraph) -> Result<(), Error> {
+        let dominators = Dominators::new(graph);
+        for at in graph.order.iter().flat_map(|&block| origins(body.blocks[block].clone())) {
+            let user = &self.statements[at];
+            for (index, operand) in user.operands.iter().enumerate().filter(|_| user.part != Part::Record) {
+                let Some(local) = operand.local else { continue };
+                let (home, used) = (self.statements[local].block, user.labels.get(index).map(|&(_, from)| from));
+                let is_available = match used.filter(|_| user.part == Part::Phi) {
+                    Some(from) => graph.position(from).is_none() || dominators.dominates(home, from),
+                    None if home == user.block => local < at,
+                    None => dominators.dominates(home, user.block),
+                };
+                if !is_available {
+                    let message =
+                        format!("{} is not defined on every path here", self.tokens.quoted(operand.tokens.start));
+                    return Err(self.tokens.fault(operand.tokens.start, message));
+                }
+            }
+            let is_unwind = |&from: &Block| self.statements[body.terminator(from)].opcode == "invoke";
+            let is_in_place = || {
+                let sources = &graph.predecessors[user.block];
+                self.landing_pad(body, user.block) == Some(at) && !sources.is_empty() && sources.iter().all(is_unwind)
+            };
+            if user.opcode == "landingpad" && !is_in_place() {
+                return Err(self
+                    .tokens
+                    .fault(user.head, "a `landingpad` must start a block that only unwinding reaches"));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<'m> Lifter<'m> {
+    fn local(&mut self, at: Origin) -> Value {
+        *self.locals.entry(at).or_insert_with(|| {
+            let value = self.function.add_value(self.module.types.lifted(self.module.statements[at].ty));
+            self.function.values[value].origin = Some(at);
+            value
+        })
+    }
+
+    fn value(&mut self, operand: &Operand) -> Value {
+        if let Some(at) = operand.local {
+            return self.local(at);
+        }
+        *self.interned.entry((operand.ty, self.module.source(&operand.tokens))).or_insert_with(|| {
+            let value = self.function.add_constant(self.module.types.lifted(operand.ty), None);
+            self.function.values[value].fact = self.module.constant(operand).map(Fact::constant);
+            self.constants.insert(value, operand.tokens.clone());
+            value
+        })
+    }
+
+    fn add_params(&mut self, block: Block) {
+        let (module, body) = (self.module, self.body);
+        let arguments = origins(body.arguments.clone()).filter(|_| block == self.function.entry());
+        let phis = origins(body.blocks[block].clone()).filter(|&at| module.statements[at].part == Part::Phi);
+        for at in arguments.chain(phis).chain(module.landing_pad(body, block)).collect::<Vec<_>>() {
+            let (param, phi) = (self.local(at), &module.statements[at]);
+            self.function.blocks[block].params.push(param);
+            for (operand, &(_, from)) in phi.operands.iter().zip(&phi.labels) {
+                // A phi lists a block once for each edge from it.
+                let passed = self.passed.entry((from, block)).or_default();
+                if passed.last().is_none_or(|&(last, _)| last != at) {
+                    passed.push((at, operand));
+                }
+            }
+        }
+    }
+
+    fn fill(&mut self, block: Block) {
+        let (module, last) = (self.module, self.body.terminator(block));
+        let mut insts: Vec<Inst> = module
+            .instructions(self.body, block)
+            .filter(|&at| module.statements[at].opcode != "landingpad")
+            .map(|at| self.inst(at))
+            .collect();
+        let source = &module.statements[last];
+        let mut edges: Vec<Edge> = source.labels.iter().map(|&(_, to)| self.edge(block, to)).collect();
+        let terminator = match (source.opcode, &mut edges[..], insts.last_mut()) {
+            ("invoke", [normal, unwind], Some(invoke)) => {
+                let pad = module.landing_pad(self.body, unwind.to).map(|pad| self.local(pad));
+                let exception = pad.map(|pad| self.function.add_value_like(pad));
+                let returned = self.function.add_value(Type::BOOLEAN);
+                invoke.results.extend(exception.into_iter().chain([returned]));
+                Arc::make_mut(&mut invoke.op).meanings = vec![Meaning::Unknown; invoke.results.len()];
+                unwind.args.extend(exception);
+                Terminator::Branch(Condition::holds(returned), [normal.clone(), unwind.clone()])
+            }
+            ("br", [only], _) => Terminator::Jump(only.clone()),
+            ("br", [taken, other], _) => {
+                Terminator::Branch(Condition::holds(self.value(&source.operands[0])), [taken.clone(), other.clone()])
+            }
+            ("switch", ..) => {
+                // Cases without bits are those of a selector that is too wide ever to be known.
+                let cases = (0..).zip(&source.operands[1..]).map(|(index, it)| module.constant(it).unwrap_or(index));
+                Terminator::Switch(self.value(&source.operands[0]), cases.collect(), edges)
+            }
+            _ => Terminator::Return(source.operands.iter().map(|operand| self.value(operand)).collect()),
+        };
+        let marks = Marks { label: Some(self.body.label(block)), branch: Some(last), ..Marks::default() };
+        let data = &mut self.function.blocks[block];
+        (data.insts, data.terminator, data.marks) = (insts, terminator, marks);
+    }
+
+    fn edge(&mut self, from: Block, to: Block) -> Edge {
+        let passed = self.passed.get(&(from, to)).cloned().unwrap_or_default();
+        Edge { to, args: passed.into_iter().map(|(_, operand)| self.value(operand)).collect() }
+    }
+
+    fn inst(&mut self, at: Origin) -> Inst {
+        let (module, statement) = (self.module, &self.module.statements[at]);
+        let args: Values = statement.operands.iter().map(|operand| self.value(operand)).collect();
+        let results: Values = statement.name.map(|_| self.local(at)).into_iter().collect();
+        let (meaning, no_overflow) = module.meaning(statement).unwrap_or((Meaning::Unknown, Default::default()));
+        let access = module.access(statement);
+        let role = |index: usize| match &access {
+            Some(_) if index + 1 == args.len() => Role::Address,
+            Some(_) => Role::Stored,
+            None => Role::Data,
+        };
+        let stated = statement.operands.last().filter(|_| access.is_some()).map(|pointer| Stated {
+            volatile: module.has_flag(statement, "volatile"),
+            object: self.provenances.of(pointer),
+        });
+        let op = Operation {
+            class: module
+                .intrinsic(statement)
+                .map_or_else(|| statement.opcode.into(), |it| format!("call.{it}"))
+                .into(),
+            operands: (0..args.len()).map(|index| ir::Operand { role: role(index), tied_to: None }).collect(),
+            meanings: results.iter().map(|_| meaning.clone()).collect(),
+            effect: if access.is_some() { Default::default() } else { module.effect(statement) },
+            lanes: module.lanes(statement),
+            access,
+            stated,
+            no_overflow,
+            ..Operation::default()
+        };
+        Inst { op: Arc::new(op), args, results, origin: Some(at), iteration: None }
+    }
+
+    fn add_hints(&mut self, loops: &[Loop]) {
+        let (module, body) = (self.module, self.body);
+        let (mut unique, mut together) = (SecondaryMap::<Block, bool>::new(), SecondaryMap::<Block, bool>::new());
+        // Where a value that no phi can hold is made, and where it is used. Lifetime marks need an `alloca` itself.
+        let mut ties = Vec::new();
+        for statement in origins(body.statements()).map(|at| &module.statements[at]) {
+            unique[statement.block] |= module.is_unique(statement);
+            together[statement.block] |=
+                statement.is_call() && module.call_attribute(statement, "convergent").is_some();
+            let definitions = statement.operands.iter().filter_map(|it| it.local).map(|it| &module.statements[it]);
+            let tokens = definitions
+                .filter(|it| it.block != statement.block)
+                .filter(|it| it.opcode == "alloca" || !module.types.lifted(it.ty).is_joinable());
+            ties.extend(tokens.map(|definition| (definition.block, statement.block)));
+        }
+        for the_loop in loops {
+            let nodes = the_loop
+                .latches
+                .iter()
+                .map(|&it| module.attached(&module.statements[body.terminator(it)], "!llvm.loop"));
+            let node = nodes.reduce(|one, other| one.filter(|_| one == other)).flatten();
+            let dont_copy = the_loop.blocks.iter().any(|&block| unique[block])
+                || ties.iter().any(|&(made, used)| the_loop.contains(made) && !the_loop.contains(used));
+            let stated = node.map(|node| module.hints(node)).unwrap_or_default();
+            let must_end = stated.must_end || module.attribute(body, "mustprogress").is_some();
+            let convergent = the_loop.blocks.iter().any(|&block| together[block]);
+            let hints = Hints { dont_copy, convergent, must_end, ..stated };
+            self.function.blocks[the_loop.header].marks.hints = Some(Box::new(hints));
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! The `noalias` scopes that are declared in loops.
+//!
+//! Such a scope speaks of the accesses of one iteration. Where iterations come to share a loop body, each copy of the
+//! declaration gets a fresh scope, which the accesses that it dominates use. Where it cannot be told which copy an access
+//! belongs to, the access is taken out of its scopes, which only claims less.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::records::Records;
+use crate::analysis::{Dominators, Loop};
+use crate::format::llvm::body::Body;
+use crate::format::llvm::editor::Manner;
+use crate::format::llvm::lift::Lifted;
+use crate::format::llvm::metadata::NewNodes;
+use crate::format::llvm::module::Module;
+use crate::format::llvm::parse::instruction::SCOPE_DECLARATION;
+use crate::format::llvm::parse::lexer::Kind;
+use crate::format::llvm::statement::origins;
+use crate::ir::{Block, Origin};
+
+struct Scope<'m> {
+    /// Its only declaration and the innermost loop round that, if the copies of the declaration can be followed.
+    declared: Option<(Origin, &'m Loop)>,
+    /// The blocks with a copy of the declaration that may dominate what is being written, and their fresh scopes.
+    copies: Vec<(Block, Vec<u8>)>,
+}
+
+pub(super) struct Scopes<'m> {
+    module: &'m Module<'m>,
+    source: Dominators<'m>,
+    /// Those that cannot stay as they are, by their nodes.
+    scopes: FxHashMap<u32, Scope<'m>>,
+}
+
+/// What becomes of a list of scopes on an instruction.
+pub(super) enum Renewed {
+    Same,
+    Dropped,
+    List(Vec<u8>),
+}
+
+impl<'m> Scopes<'m> {
+    pub fn new(module: &'m Module<'m>, body: &Body, lifted: &'m Lifted, records: &Records, manner: Manner) -> Self {
+        let mut innermost = SecondaryMap::<Block, Option<&Loop>>::new();
+        lifted.loops.iter().for_each(|it| it.blocks.iter().for_each(|&block| innermost[block] = Some(it)));
+        let copied = body.blocks.keys().filter(|&block| records.is_copied(body.label(block)));
+        let copied: FxHashSet<Block> = copied.filter_map(|block| Some(innermost[block]?.header)).collect();
+        let mut declarations = FxHashMap::<u32, Vec<Origin>>::default();
+        for at in origins(body.statements()).filter(|_| manner.repeats || manner.interleaves) {
+            let scopes = module.declared_scopes(at).map(|(_, list)| module.elements(list)).unwrap_or_default();
+            scopes.iter().filter_map(|it| module.node(it)).for_each(|it| declarations.entry(it).or_default().push(at));
+        }
+        let mut scopes = FxHashMap::default();
+        for (node, declarations) in declarations {
+            let block = |at: Origin| module.statements[at].block;
+            // Every copy of a block has its lasting instructions, so its records are not lost.
+            let is_followed = |at| lifted.function.blocks[block(at)].insts.iter().any(|inst| !inst.op.is_removable());
+            let is_touched =
+                |&at: &Origin| innermost[block(at)].is_some_and(|it| copied.contains(&it.header) || !is_followed(at));
+            if declarations.iter().any(is_touched) {
+                let declared = match declarations[..] {
+                    [only] if is_followed(only) && !manner.interleaves => innermost[block(only)].map(|it| (only, it)),
+                    _ => None,
+                };
+                scopes.insert(node, Scope { declared, copies: Vec::new() });
+            }
+        }
+        Scopes { module, source: Dominators::new(&lifted.graph), scopes }
+    }
+
+    /// Hears of a copy of the declaration of a list, in `block`. Blocks come in a preorder of their dominator tree.
+    pub fn declare(&mut self, list: u32, block: Block, nodes: &mut NewNodes) {
+        for node in self.module.elements(list).iter().filter_map(|element| self.module.node(element)) {
+            if let Some(scope) = self.scopes.get_mut(&node).filter(|scope| scope.declared.is_some()) {
+                let rest: Vec<_> =
+                    self.module.elements(node).iter().skip(1).map(|it| self.module.source(it).into()).collect();
+                scope.copies.push((block, nodes.identity(&rest)));
+            }
+        }
+    }
+
+    /// The list for a copy of the statement `at`. `is_above` tells the blocks that dominate the copy.
+    pub fn renew(&mut self, list: u32, at: Origin, is_above: impl Fn(Block) -> bool, nodes: &mut NewNodes) -> Renewed {
+        let (module, mut elements, mut is_new) = (self.module, Vec::new(), false);
+        for element in if self.scopes.is_empty() { Vec::new() } else { module.elements(list) } {
+            let Some(scope) = module.node(&element).and_then(|node| self.scopes.get_mut(&node)) else {
+                elements.push(module.source(&element).into());
+                continue;
+            };
+            while scope.copies.pop_if(|(block, _)| !is_above(*block)).is_some() {}
+            let follows = scope.declared.is_some_and(|(declaration, the_loop)| {
+                let (home, own) = (module.statements[declaration].block, module.statements[at].block);
+                the_loop.contains(own) && if home == own { declaration <= at } else { self.source.dominates(home, own) }
+            });
+            let Some((_, fresh)) = scope.copies.last().filter(|_| follows) else { return Renewed::Dropped };
+            elements.push(fresh.clone());
+            is_new = true;
+        }
+        if !is_new {
+            return Renewed::Same;
+        }
+        Renewed::List(nodes.tuple(&elements))
+    }
+}
+
+impl Module<'_> {
+    /// The token and the number of the list that a statement declares.
+    pub(super) fn declared_scopes(&self, at: Origin) -> Option<(usize, u32)> {
+        let statement = &self.statements[at];
+        let token = statement.callee.filter(|_| self.intrinsic(statement) == Some(SCOPE_DECLARATION))? + 3;
+        Some((token, self.tokens.number(token, Kind::Metadata)?))
+    }
+}
