@@ -9,6 +9,7 @@
 use std::ops::Range;
 
 use crate::error::Error;
+use crate::ir::Origin;
 use crate::schedule::{Placing, Timetable};
 
 const STAGE: &[u8] = b"Stage-";
@@ -75,7 +76,7 @@ fn error(input: &[u8], at: usize, message: &str) -> Error {
 }
 
 impl Spot {
-    pub fn placing(&self, input: &[u8]) -> Result<Option<Placing>, Error> {
+    fn placing(&self, input: &[u8]) -> Result<Option<Placing>, Error> {
         let found = find_placing(&input[self.range.clone()]).transpose();
         let bad = |at| error(input, self.range.start + at, "expected a stage and a cycle, as in `Stage-1_Cycle-5`");
         Ok(found.map_err(bad)?.map(|(_, placing)| placing))
@@ -109,8 +110,26 @@ impl Spot {
     }
 }
 
+/// What the comments at these instructions state, with the first interval in these parts of the loop's text. `None` if no
+/// instruction has such a comment.
+pub(super) fn read(
+    input: &[u8],
+    instructions: impl Iterator<Item = (Origin, Spot)>,
+    the_loop: impl IntoIterator<Item = Range<usize>>,
+) -> Result<Option<Timetable>, Error> {
+    let mut timetable = Timetable::default();
+    for (at, spot) in instructions {
+        timetable.placings.extend(spot.placing(input)?.map(|placing| (at, placing)));
+    }
+    if timetable.placings.is_empty() {
+        return Ok(None);
+    }
+    let ii = the_loop.into_iter().find_map(|part| interval(input, part).transpose());
+    Ok(Some(Timetable { ii: ii.transpose()?, ..timetable }))
+}
+
 /// The interval that a comment in or just above a loop states.
-pub(super) fn interval(input: &[u8], the_loop: Range<usize>) -> Result<Option<u32>, Error> {
+fn interval(input: &[u8], the_loop: Range<usize>) -> Result<Option<u32>, Error> {
     let Some((range, ii)) = find_interval(&input[the_loop.clone()]) else { return Ok(None) };
     let ii = u16::try_from(ii).ok().filter(|&ii| ii > 0).map(|ii| Some(ii.into()));
     ii.ok_or_else(|| error(input, the_loop.start + range.start, "the II must be from 1 to 65535"))

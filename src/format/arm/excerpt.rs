@@ -3,7 +3,8 @@
 use super::file::File;
 use super::isa::set::Set;
 use super::parse::directive;
-use super::write::patch::{Edit, Patch, apply};
+use super::write::patch::Patch;
+use crate::format::text::{Edit, apply};
 use crate::ir::{AccessKind, Origin, Role};
 
 impl<'a> File<'a> {

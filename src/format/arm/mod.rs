@@ -31,12 +31,13 @@ mod tools;
 mod unfold;
 mod write;
 
+pub(crate) use super::text::{Edit, apply};
 pub(crate) use file::File;
 pub(crate) use lift::piece::Piece;
 pub(crate) use lift::region::{Code, Region, Wanted};
 pub(crate) use program::scopes::Said;
 pub(crate) use unfold::Unfolded;
-pub(crate) use write::patch::{Edit, Patch, apply};
+pub(crate) use write::patch::Patch;
 
 /// What the checker may use: the text as it is read, and what the tables say of it. Nothing here is lifted or planned.
 pub(crate) mod reader {

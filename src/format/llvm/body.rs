@@ -8,9 +8,10 @@ use super::module::Module;
 use super::parse::cursor::Cursor;
 use super::parse::instruction;
 use super::parse::lexer::{Kind, Name};
-use super::statement::{Part, Statement, origins};
+use super::statement::{Part, Statement};
 use crate::analysis::FlowGraph;
 use crate::error::Error;
+use crate::format::origins;
 use crate::ir::{Block, Origin};
 use crate::remark::{Construct, Declined, Reason};
 

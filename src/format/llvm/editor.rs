@@ -11,6 +11,7 @@ use super::metadata::NewNodes;
 use super::module::Module;
 use super::parse::lexer::Name;
 use super::write::{Written, write};
+use crate::format::text::{Edit, apply, newline_of};
 use crate::ir::{Block, Function};
 use crate::remark::Reason;
 
@@ -27,7 +28,7 @@ pub(crate) struct Manner {
 
 pub(crate) struct Editor<'m> {
     module: &'m Module<'m>,
-    edits: Vec<(Range<usize>, Vec<u8>)>,
+    edits: Vec<Edit>,
     declarations: BTreeSet<String>,
     nodes: NewNodes,
     /// In bytes.
@@ -41,7 +42,7 @@ impl<'m> Editor<'m> {
 
     /// Replaces bytes of the input that lie in no rewritten function and in no other edit.
     pub fn replace(&mut self, span: Range<usize>, text: Vec<u8>) {
-        self.edits.push((span, text));
+        self.edits.push(Edit { range: span, text });
     }
 
     /// Replaces a function's blocks, unless the module would grow by more than `allowance` bytes. An intrinsic that a new
@@ -61,7 +62,7 @@ impl<'m> Editor<'m> {
         });
         let span = self.module.tokens.span_of(&body.tokens);
         let appended = declarations.values().map(String::len).chain(nodes.lines().map(<[u8]>::len));
-        let appended: usize = appended.map(|length| length + 2 * self.module.line_end().len()).sum();
+        let appended: usize = appended.map(|length| length + 2 * newline_of(self.module.text()).len()).sum();
         let growth = self.growth + (text.len() + appended) as i64 - span.len() as i64;
         if allowance.is_some_and(|allowance| growth > allowance) {
             return Err(Reason::GrowthLimit);
@@ -74,15 +75,9 @@ impl<'m> Editor<'m> {
     }
 
     pub fn finish(mut self) -> Vec<u8> {
-        let (input, line_end) = (self.module.text(), self.module.line_end());
-        let (mut output, mut copied) = (Vec::with_capacity(input.len()), 0);
-        self.edits.sort_by_key(|(span, _)| span.start);
-        for (span, text) in &self.edits {
-            output.extend_from_slice(&input[copied..span.start]);
-            output.extend_from_slice(text);
-            copied = span.end;
-        }
-        output.extend_from_slice(&input[copied..]);
+        self.edits.sort_by_key(|edit| edit.range.start);
+        let (mut output, line_end) =
+            (apply(self.module.text(), &self.edits), newline_of(self.module.text()).as_bytes());
         let declarations = self.declarations.iter().map(String::as_bytes);
         for (index, line) in declarations.chain(self.nodes.lines()).enumerate() {
             if index == 0 && !output.ends_with(b"\n") {
@@ -91,13 +86,5 @@ impl<'m> Editor<'m> {
             output.extend([line, line_end].concat());
         }
         output
-    }
-}
-
-impl Module<'_> {
-    /// That of the first line.
-    pub fn line_end(&self) -> &'static [u8] {
-        let first = self.text().split(|&byte| byte == b'\n').next().unwrap_or_default();
-        if first.ends_with(b"\r") { b"\r\n" } else { b"\n" }
     }
 }

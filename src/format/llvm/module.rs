@@ -8,10 +8,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::body::{Body, unsupported};
 use super::layout::Layout;
 use super::parse::cursor::Cursor;
-use super::parse::lexer::{BYTE_ORDER_MARK, Kind, Name, Tokens};
+use super::parse::lexer::{Kind, Name, Tokens};
 use super::statement::Statement;
 use super::types::{Shape, TypeId, Types};
 use crate::error::Error;
+use crate::format::text::lines_of;
 use crate::ir::{Origin, Type};
 
 const BITCODE: [&[u8]; 2] = [b"BC\xc0\xde", b"\xde\xc0\x17\x0b"];
@@ -42,8 +43,7 @@ pub(crate) struct Module<'a> {
 impl<'a> Module<'a> {
     /// Whether the input is bitcode, or its first line that is no comment could only be LLVM IR.
     pub fn is_recognized(input: &[u8]) -> bool {
-        let text = input.strip_prefix(BYTE_ORDER_MARK).unwrap_or(input);
-        let mut lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+        let mut lines = lines_of(input).map(<[u8]>::trim_ascii);
         let first = lines.find(|line| line.starts_with(b"; ModuleID") || line.first().is_some_and(|&it| it != b';'));
         let first = String::from_utf8_lossy(first.unwrap_or_default());
         let words: Vec<&str> = first.split_ascii_whitespace().take(16).collect();

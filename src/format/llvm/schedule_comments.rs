@@ -6,9 +6,10 @@ use cranelift_entity::EntityRef;
 
 use super::body::Body;
 use super::module::Module;
-use super::statement::{Part, origins};
+use super::statement::Part;
 use crate::error::Error;
-use crate::format::timetable::{Change, Spot, interval};
+use crate::format::origins;
+use crate::format::timetable::{Change, Spot, read};
 use crate::ir::{Block, Origin};
 use crate::schedule::{Placing, Timetable};
 
@@ -19,15 +20,8 @@ fn statements(body: &Body, blocks: &[Block]) -> impl Iterator<Item = Origin> {
 impl Module<'_> {
     /// `None` if no instruction of the loop has such a comment.
     pub fn timetable(&self, body: &Body, blocks: &[Block]) -> Result<Option<Timetable>, Error> {
-        let mut timetable = Timetable::default();
-        for at in blocks.iter().flat_map(|&block| self.instructions(body, block)) {
-            timetable.placings.extend(self.spot(at).placing(self.text())?.map(|placing| (at, placing)));
-        }
-        if timetable.placings.is_empty() {
-            return Ok(None);
-        }
-        let ii = blocks.iter().find_map(|&block| interval(self.text(), self.text_of(body, block)).transpose());
-        Ok(Some(Timetable { ii: ii.transpose()?, ..timetable }))
+        let instructions = blocks.iter().flat_map(|&block| self.instructions(body, block));
+        read(self.text(), instructions.map(|at| (at, self.spot(at))), blocks.iter().map(|&it| self.text_of(body, it)))
     }
 
     /// Phis start the first stage, and branches end it.

@@ -83,10 +83,6 @@ impl Statement<'_> {
     }
 }
 
-pub(super) fn origins(indices: Range<usize>) -> impl DoubleEndedIterator<Item = Origin> + Clone {
-    indices.map(Origin::new)
-}
-
 impl<'a> Module<'a> {
     /// Counted from 1.
     pub fn line(&self, at: Origin) -> usize {

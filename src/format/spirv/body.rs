@@ -7,8 +7,9 @@ use rspirv::grammar::reflect::{is_block_terminator, is_location_debug};
 use rspirv::spirv::Op;
 
 use super::grammar;
-use super::module::{Module, origins};
+use super::module::Module;
 use crate::error::Error;
+use crate::format::origins;
 use crate::ir::Origin;
 use crate::remark::{Declined, Reason};
 

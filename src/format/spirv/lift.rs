@@ -13,10 +13,11 @@ use smallvec::SmallVec;
 
 use super::body::{Body, SourceBlock};
 use super::hints;
-use super::module::{Module, origins};
+use super::module::Module;
 use super::variables::{Variables, plain_access};
 use crate::analysis::{Dominators, FlowGraph, validate};
 use crate::error::Error;
+use crate::format::origins;
 use crate::ir::{
     Block, Condition, Construct, Edge, Effect, Fact, Function, Inst, Linear, Marks, Meaning, Operand, Operation,
     Origin, Terminator, Value, Values, mask,

@@ -11,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::grammar::{self, Layout};
 use super::types::Types;
 use crate::error::Error;
+use crate::format::origins;
 use crate::ir::Origin;
 
 pub(super) const HEADER_WORDS: usize = 5;
@@ -39,10 +40,6 @@ pub(crate) struct Module {
     /// The operands of unknown instructions outside functions. Any of them may be an id.
     pub(super) perhaps_ids: FxHashSet<u32>,
     pub(super) types: Types,
-}
-
-pub(super) fn origins(indices: Range<usize>) -> impl DoubleEndedIterator<Item = Origin> + Clone {
-    indices.map(Origin::new)
 }
 
 impl Module {

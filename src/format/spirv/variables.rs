@@ -10,8 +10,9 @@ use rspirv::spirv::{Decoration, MemoryAccess, Op};
 use rustc_hash::FxHashSet;
 
 use super::body::{Body, SourceBlock};
-use super::module::{Module, origins};
+use super::module::Module;
 use crate::analysis::Dominators;
+use crate::format::origins;
 use crate::ir::{Block, Origin};
 
 #[derive(Default)]

@@ -9,9 +9,9 @@ use super::editor::Editor;
 use super::grammar::{LONGEST, append, first_word};
 use super::hints;
 use super::lift::Lifted;
-use super::module::origins;
 use super::naming::{Incoming, Names};
 use crate::analysis::FlowGraph;
+use crate::format::origins;
 use crate::ir::{Block, BlockData, Construct, Function, Inst, Origin, Terminator};
 use crate::remark::Reason;
 

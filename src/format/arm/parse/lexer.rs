@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::format::arm::isa::set::Set;
+use crate::format::text::start_of;
 
 /// What starts a comment and what ends a statement.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -116,7 +117,7 @@ pub(in crate::format::arm) struct Lexer<'a> {
 
 impl<'a> Lexer<'a> {
     pub fn new(bytes: &'a [u8], syntax: Syntax) -> Self {
-        Lexer { bytes, at: if bytes.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 }, line: 1, fresh: true, syntax }
+        Lexer { bytes, at: start_of(bytes), line: 1, fresh: true, syntax }
     }
 
     fn rest(&self) -> &'a [u8] {

@@ -15,7 +15,8 @@ use crate::format::arm::isa::set::Set;
 use crate::format::arm::parse::directive::{self, Class, number};
 use crate::format::arm::parse::lexer::names;
 use crate::format::arm::parse::source::Content;
-use crate::format::arm::write::patch::{Edit, Part, Patch};
+use crate::format::arm::write::patch::{Part, Patch};
+use crate::format::text::Edit;
 use crate::ir::{Origin, Test};
 
 impl File<'_> {
@@ -39,7 +40,7 @@ impl File<'_> {
             Some(it) => self.widen_zero_test(at, it)?,
         };
         let parts = vec![Part { moves: None, grows: at..=last, bytes: added_bytes }];
-        Some(Patch { edits, added_bytes, parts, keeps_original: true, saved_registers: Vec::new(), added_stack: 0 })
+        Some(Patch { added_bytes, parts, ..Patch::of(edits) })
     }
 
     /// The hand-written Thumb instruction that this data follows with no alignment between them.

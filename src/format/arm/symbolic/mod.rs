@@ -24,8 +24,8 @@ use super::parse::source::Content;
 use super::program::liveness::{Calls, effects};
 use super::program::routine::Routine;
 use super::unfold::Trace;
-use super::write::patch;
 use crate::error::Error;
+use crate::format::text::{Edit, apply};
 use crate::ir::Origin;
 use crate::machine::{Cpu, Register, RegisterSet};
 use crate::options::Options;
@@ -78,8 +78,8 @@ pub(super) fn allocate(
     if templates.is_empty() {
         return Ok(None);
     }
-    let edits: Vec<patch::Edit> = templates.iter().map(Template::stand_in).collect();
-    let plain = patch::apply(text, &edits);
+    let edits: Vec<Edit> = templates.iter().map(Template::stand_in).collect();
+    let plain = apply(text, &edits);
     let mut source = architecture::read(&plain, options.cpu.as_ref().map(Cpu::name), trace)?;
     let mut placed = FxHashMap::default();
     for mut template in templates {

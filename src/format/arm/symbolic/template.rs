@@ -9,7 +9,7 @@ use crate::format::arm::aarch32::set::Mode;
 use crate::format::arm::isa::instruction::Instruction;
 use crate::format::arm::isa::set::Set;
 use crate::format::arm::parse::lexer::{is_symbol_byte, names};
-use crate::format::arm::write::patch::Edit;
+use crate::format::text::Edit;
 use crate::machine::{Register, RegisterSet};
 
 /// A name, with the kind of register that it needs. All views of an AArch64 register are one symbol.

@@ -16,7 +16,7 @@ use crate::format::arm::aarch32::set::Mode;
 use crate::format::arm::parse::annotation;
 use crate::format::arm::parse::directive::assignment;
 use crate::format::arm::parse::lexer::{Syntax, Token};
-use crate::format::arm::write::patch::newline_of;
+use crate::format::text::{newline_of, start_of};
 
 /// GNU as stops at the same depth.
 const MOST_NESTED: usize = 100;
@@ -326,7 +326,7 @@ impl Expander<'_> {
         let length = path.metadata().map_err(unreadable)?.len();
         self.spend(usize::try_from(length).unwrap_or(usize::MAX))?;
         let mut body = std::fs::read(&path).map_err(unreadable)?;
-        body.drain(..if body.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 });
+        body.drain(..start_of(&body));
         let (file, call) = (self.trace.number(path), self.place.outermost());
         let places = (1..=line_count(&body) as u32).map(|line| Place { file, line, call }).collect();
         self.enter(buffer, (words, words.span.end), (body, places), "")

@@ -11,7 +11,7 @@
 use std::collections::VecDeque;
 use std::ops::Range;
 
-use crate::format::arm::write::patch::{Edit, apply, newline_of};
+use crate::format::text::{Edit, apply, newline_of};
 
 /// A stretch of the source, and what it became. The parts of a text cover both in order.
 pub(super) struct Part {

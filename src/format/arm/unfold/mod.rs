@@ -35,8 +35,8 @@ use super::file::File;
 use super::parse::lexer::{Lexer, Syntax, Token, names, without_comments};
 use super::parse::{annotation, architecture};
 use super::symbolic;
-use super::write::patch::{Edit, apply, newline_of};
 use crate::error::Error;
+use crate::format::text::{Edit, apply, lines_of, newline_of, start_of};
 use crate::machine::Cpu;
 use crate::options::Options;
 
@@ -82,7 +82,7 @@ fn statements(text: &[u8], syntax: Syntax) -> impl Iterator<Item = (bool, Vec<u8
 
 /// Puts lines before the first of the text.
 fn lead_with(lines: &str, text: &[u8], edits: &mut Vec<Edit>) {
-    let at = if text.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 };
+    let at = start_of(text);
     let edit = Edit { range: at..at, text: lines.replace('\n', newline_of(text)).into() };
     if !lines.is_empty() && edits.first().is_none_or(|first| first.range.start >= at) {
         edits.insert(0, edit);
@@ -147,9 +147,8 @@ impl<'a> Unfolded<'a> {
         let is_named =
             options.input_path.as_ref().and_then(|it| it.extension()).is_some_and(|it| it == "S" || it == "sx");
         let is_asked = is_named || options.preprocessor.is_some() || !options.defines.is_empty();
-        let lines = || input.strip_prefix(b"\xef\xbb\xbf").unwrap_or(input).split(|&byte| byte == b'\n');
-        let hashed = || lines().filter_map(|it| it.trim_ascii_start().strip_prefix(b"#"));
-        let joins_lines = is_asked && lines().any(|it| it.trim_ascii_end().ends_with(b"\\"));
+        let hashed = || lines_of(input).filter_map(|it| it.trim_ascii_start().strip_prefix(b"#"));
+        let joins_lines = is_asked && lines_of(input).any(|it| it.trim_ascii_end().ends_with(b"\\"));
         let is_needed = hashed().any(is_directive) || joins_lines || !options.defines.is_empty();
         if !is_needed || options.preprocessor.as_ref().is_some_and(String::is_empty) {
             return Ok(());

@@ -9,7 +9,7 @@ use std::ops::RangeInclusive;
 use cranelift_entity::EntityRef;
 
 use super::listing::Listing;
-use super::patch::{Edit, Part, Patch};
+use super::patch::{Part, Patch};
 use super::save::SaveArea;
 use crate::analysis::FlowGraph;
 use crate::format::arm::file::File;
@@ -18,6 +18,7 @@ use crate::format::arm::lift::piece::{Piece, Setting};
 use crate::format::arm::parse::directive::{Class, most_bytes};
 use crate::format::arm::parse::source::Content;
 use crate::format::arm::program::routine::Routine;
+use crate::format::text::Edit;
 use crate::ir::{Block, BlockData, Condition, Inst, Origin, Terminator};
 use crate::remark::Reason;
 use crate::rewrite::Rewrite;

@@ -1,7 +1,7 @@
 //! Writes a reordered block back into the lines that it had.
 
 use super::listing::Listing;
-use super::patch::{Edit, Part, Patch};
+use super::patch::{Part, Patch};
 use super::save::SaveArea;
 use super::spelling::Line;
 use crate::format::arm::file::File;
@@ -10,6 +10,7 @@ use crate::format::arm::lift::piece::Piece;
 use crate::format::arm::parse::annotation;
 use crate::format::arm::parse::directive::Class;
 use crate::format::arm::parse::source::Content;
+use crate::format::text::Edit;
 use crate::ir::{Block, Inst, Origin};
 use crate::machine::RegisterSet;
 use crate::remark::Reason;
@@ -77,14 +78,7 @@ impl File<'_> {
         }
         let (added_bytes, saved_registers) = (listing.bytes - old_bytes, area.names());
         let parts = vec![Part { moves: Some(first..=last), grows: first..=last, bytes: added_bytes }];
-        Ok(Patch {
-            edits,
-            added_bytes,
-            parts,
-            keeps_original: true,
-            saved_registers,
-            added_stack: area.bytes().unsigned_abs(),
-        })
+        Ok(Patch { added_bytes, parts, saved_registers, added_stack: area.bytes().unsigned_abs(), ..Patch::of(edits) })
     }
 
     fn lines_in_place(

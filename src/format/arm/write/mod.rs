@@ -19,12 +19,13 @@ use super::isa::set::Set;
 use super::lift::piece::Piece;
 use super::parse::directive::Class;
 use super::parse::source::Content;
+use crate::format::text::Edit;
 use crate::ir::Origin;
 use crate::machine::{Cpu, Erratum};
 use crate::remark::Reason;
 use crate::rewrite::{Placement, Rewrite};
 use fast_path::Writer;
-use patch::{Edit, Patch};
+use patch::Patch;
 
 impl File<'_> {
     pub fn patch(&self, piece: &Piece, rewrite: &Rewrite, cpu: &Cpu) -> Result<Patch, Reason> {

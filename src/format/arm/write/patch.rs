@@ -1,16 +1,10 @@
-//! Edits to the text, and putting them into effect.
+//! A rewrite as edits, and edits that keep the lines of the text in shape.
 
 use std::ops::{Range, RangeInclusive};
 
 use crate::format::arm::file::File;
+use crate::format::text::{Edit, newline_of};
 use crate::ir::Origin;
-
-#[derive(Clone)]
-pub(crate) struct Edit {
-    /// Bytes of the input. An empty range is an insertion.
-    pub range: Range<usize>,
-    pub text: Vec<u8>,
-}
 
 /// One place where a patch changes the code.
 #[derive(Clone)]
@@ -36,6 +30,18 @@ pub(crate) struct Patch {
 }
 
 impl Patch {
+    /// Edits that add no code.
+    pub(in crate::format::arm) fn of(edits: Vec<Edit>) -> Patch {
+        Patch {
+            edits,
+            added_bytes: 0,
+            parts: Vec::new(),
+            keeps_original: true,
+            saved_registers: Vec::new(),
+            added_stack: 0,
+        }
+    }
+
     /// Whether it moves or copies the statement.
     pub fn covers(&self, at: Origin) -> bool {
         self.parts.iter().any(|part| part.moves.as_ref().is_some_and(|moves| moves.contains(&at)))
@@ -51,24 +57,6 @@ impl Patch {
         self.saved_registers.dedup();
         self
     }
-}
-
-/// The text with edits that are in order and do not overlap.
-pub(crate) fn apply(input: &[u8], edits: &[Edit]) -> Vec<u8> {
-    let (mut output, mut copied) = (Vec::with_capacity(input.len()), 0);
-    for edit in edits {
-        output.extend_from_slice(&input[copied..edit.range.start]);
-        output.extend_from_slice(&edit.text);
-        copied = edit.range.end;
-    }
-    output.extend_from_slice(&input[copied..]);
-    output
-}
-
-/// The line ending that a text uses.
-pub(in crate::format::arm) fn newline_of(bytes: &[u8]) -> &'static str {
-    let first = memchr::memchr(b'\n', bytes).unwrap_or(0);
-    if bytes[..first].ends_with(b"\r") { "\r\n" } else { "\n" }
 }
 
 impl File<'_> {

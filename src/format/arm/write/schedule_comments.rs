@@ -4,27 +4,22 @@ use std::ops::Range;
 
 use cranelift_entity::EntityRef;
 
-use super::patch::{Edit, Patch};
+use super::patch::Patch;
 use crate::error::Error;
 use crate::format::arm::file::File;
 use crate::format::arm::isa::instruction::Flow;
 use crate::format::arm::isa::set::Set;
 use crate::format::arm::lift::piece::Piece;
-use crate::format::timetable::{Spot, end_of_line, interval};
+use crate::format::text::Edit;
+use crate::format::timetable::{Spot, end_of_line, read};
 use crate::ir::Origin;
 use crate::schedule::{Placing, Timetable};
 
 impl File<'_> {
     /// `None` if no instruction of the loop has such a comment.
     pub fn timetable(&self, piece: &Piece) -> Result<Option<Timetable>, Error> {
-        let (instructions, mut timetable) = (self.instructions_of(piece), Timetable::default());
-        for &at in &instructions {
-            timetable.placings.extend(self.spot(at).placing(self.source.bytes)?.map(|placing| (at, placing)));
-        }
-        if timetable.placings.is_empty() {
-            return Ok(None);
-        }
-        Ok(Some(Timetable { ii: interval(self.source.bytes, self.text_of(&instructions))?, ..timetable }))
+        let instructions = self.instructions_of(piece);
+        read(self.source.bytes, instructions.iter().map(|&at| (at, self.spot(at))), [self.text_of(&instructions)])
     }
 
     /// The heading goes on `start`, the loop's label. A branch ends the last stage, and an instruction that only
@@ -44,15 +39,7 @@ impl File<'_> {
             placing = if branches { last } else { timetable.placings.get(&at).copied().unwrap_or(placing) };
             changes.push(self.spot(at).with_placing(input, placing));
         }
-        let edits = changes.into_iter().map(|(range, text)| Edit { range, text: text.into() }).collect();
-        Patch {
-            edits,
-            added_bytes: 0,
-            parts: Vec::new(),
-            keeps_original: true,
-            saved_registers: Vec::new(),
-            added_stack: 0,
-        }
+        Patch::of(changes.into_iter().map(|(range, text)| Edit { range, text: text.into() }).collect())
     }
 
     /// Of a whole loop, in the order of the text.

@@ -9,11 +9,11 @@
 use cranelift_entity::EntityRef;
 
 use super::fast_path::Writer;
-use super::patch::Edit;
 use crate::format::arm::isa::instruction::{Flow, Instruction};
 use crate::format::arm::parse::directive::most_bytes;
 use crate::format::arm::parse::source::{Content, Statement};
 use crate::format::arm::program::liveness::{effects, may_write};
+use crate::format::text::Edit;
 use crate::ir::{Block, FlagTest, Inst, Linear, Meaning, Origin, Predicate, Test};
 use crate::machine::Register;
 

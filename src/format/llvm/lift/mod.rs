@@ -18,10 +18,11 @@ use rustc_hash::FxHashMap;
 
 use super::body::{Body, unsupported};
 use super::module::Module;
-use super::statement::{Operand, Part, origins};
+use super::statement::{Operand, Part};
 use super::types::TypeId;
 use crate::analysis::{Dominators, FlowGraph, Loop};
 use crate::error::Error;
+use crate::format::origins;
 use crate::ir::{
     self, Block, Condition, Edge, Fact, Function, Hints, Inst, Marks, Meaning, Operation, Origin, Role, Stated,
     Terminator, Type, Value, Values,

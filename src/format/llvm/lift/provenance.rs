@@ -6,8 +6,9 @@ use smallvec::SmallVec;
 use crate::format::llvm::body::Body;
 use crate::format::llvm::module::{Global, Module};
 use crate::format::llvm::parse::lexer::Kind;
-use crate::format::llvm::statement::{Operand, Part, Statement, origins};
+use crate::format::llvm::statement::{Operand, Part, Statement};
 use crate::format::llvm::types::Shape;
+use crate::format::origins;
 use crate::ir::{Origin, Provenance};
 
 /// What a value may be made from.

@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use crate::error::Error;
-
-pub(in crate::format::llvm) const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
+use crate::format::text::start_of;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::format::llvm) enum Kind {
@@ -66,7 +65,7 @@ impl<'a> Tokens<'a> {
         let breaks = (1..).zip(text).filter(|(_, byte)| **byte == b'\n').map(|(next, _)| next);
         let line_starts = std::iter::once(0).chain(breaks).collect();
         let mut tokens = Tokens { text, all: Vec::with_capacity(text.len() / 4), line_starts };
-        let mut at = if text.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
+        let mut at = start_of(text);
         let (mut open, mut starts_line) = (Vec::new(), true);
         while let Some(&byte) = text.get(at) {
             match byte {

@@ -7,7 +7,8 @@ use super::lexer::Kind;
 use crate::error::Error;
 use crate::format::llvm::body::Body;
 use crate::format::llvm::module::Module;
-use crate::format::llvm::statement::{Part, origins};
+use crate::format::llvm::statement::Part;
+use crate::format::origins;
 use crate::ir::{Block, Origin};
 
 impl Module<'_> {

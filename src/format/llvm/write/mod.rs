@@ -22,6 +22,7 @@ use super::metadata::NewNodes;
 use super::module::Module;
 use super::statement::Part;
 use crate::analysis::{Dominators, FlowGraph, validate};
+use crate::format::text::newline_of;
 use crate::ir::{Block, Function, Inst, Origin, Value};
 use loop_nodes::LoopNodes;
 use naming::Names;
@@ -93,7 +94,7 @@ pub(super) fn write(
         graph,
         dominators: Dominators::new(graph),
         manner,
-        line_end: module.line_end(),
+        line_end: newline_of(module.text()).as_bytes(),
         pads,
         scopes: Scopes::new(module, body, lifted, &records, manner),
         loop_nodes: LoopNodes::new(module, lifted, (function, graph), nodes),

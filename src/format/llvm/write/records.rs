@@ -10,7 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::format::llvm::body::Body;
 use crate::format::llvm::module::Module;
-use crate::format::llvm::statement::{Part, origins};
+use crate::format::llvm::statement::Part;
+use crate::format::origins;
 use crate::ir::{Block, Function, Origin, Value};
 
 pub(super) struct Records<'m> {

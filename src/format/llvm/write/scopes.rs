@@ -16,7 +16,7 @@ use crate::format::llvm::metadata::NewNodes;
 use crate::format::llvm::module::Module;
 use crate::format::llvm::parse::instruction::SCOPE_DECLARATION;
 use crate::format::llvm::parse::lexer::Kind;
-use crate::format::llvm::statement::origins;
+use crate::format::origins;
 use crate::ir::{Block, Origin};
 
 struct Scope<'m> {
