@@ -3,6 +3,7 @@
 use super::file::File;
 use super::isa::set::Set;
 use super::parse::directive;
+use super::program::routine::locate;
 use super::write::patch::Patch;
 use crate::format::text::{Edit, apply};
 use crate::ir::{AccessKind, Origin, Role};
@@ -10,12 +11,12 @@ use crate::ir::{AccessKind, Origin, Role};
 impl<'a> File<'a> {
     pub fn function_of(&self, patch: &Patch) -> Option<&'a str> {
         let at = patch.parts.first()?.grows.start();
-        self.routines.iter().find(|it| it.statements.binary_search(at).is_ok()).map(|it| it.name)
+        locate(&self.routines, *at).map(|(index, _)| self.routines[index].name)
     }
 
     /// The statement, with single blanks.
     pub fn text(&self, at: Origin) -> String {
-        self.source.statements[at].text.split_whitespace().collect::<Vec<_>>().join(" ")
+        self.source.statements[at].shown()
     }
 
     /// The register that an access goes through, unless that is the stack pointer, and whether it stores.

@@ -14,10 +14,11 @@
 //! | `program` | Symbols, routines, liveness and frames |
 //! | `file`, `excerpt` | All that is known of one file, and the parts of it that reports show |
 //! | `lift` | Loops and stretches as IR |
-//! | `write`, `reach` | Rewrites as edits, which must leave every reference in range |
+//! | `write`, `reach`, `erratum` | Rewrites as edits, which must leave references in range and the Cortex-A53 safe |
 
 mod aarch32;
 mod aarch64;
+mod erratum;
 mod excerpt;
 mod file;
 mod isa;
@@ -48,7 +49,7 @@ pub(crate) mod reader {
     pub(crate) use super::parse::directive::{Class, most_bytes, only_names, split};
     pub(crate) use super::parse::expression::number;
     pub(crate) use super::parse::lexer::names;
-    pub(crate) use super::parse::source::{Content, Statement};
+    pub(crate) use super::parse::statement::{Content, Statement};
     pub(crate) use super::program::frame::Frame;
     pub(crate) use super::program::liveness::effects;
     pub(crate) use super::program::routine::{End, Routine};

@@ -5,10 +5,10 @@ use std::fmt::Write;
 
 use super::draft::Draft;
 use super::hole::Hole;
-use super::immediate::Range;
 use super::pattern::{LOW, is_constant_shift};
 use super::register::{PC, SP, letter_of, type_of};
 use super::syntax::{Memory, Offset, Shift, Token, Update, Written};
+use crate::format::arm::isa::notation::Range;
 use crate::format::arm::parse::expression::Reference;
 use crate::ir::{Access, AccessKind, Linear, Meaning, Restriction, Role, Term};
 use crate::machine::Register;

@@ -3,13 +3,14 @@
 use smallvec::SmallVec;
 
 use super::address::sweep;
-use super::pattern::{LOW, Slot, Usage};
+use super::pattern::{LOW, Slot};
 use super::register::{SP, core, letter_of};
 use super::shorthand::restate;
 use super::state::Within;
 use super::syntax::{DataType, Memory, Offset, Operands, Statement, Token, Update, Written};
 use super::table::{Form, Mnemonic};
 use crate::format::arm::isa::condition::condition_named;
+use crate::format::arm::isa::notation::Usage;
 use crate::ir::Predication;
 
 pub(super) struct Resolved {

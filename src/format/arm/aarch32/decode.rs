@@ -64,7 +64,8 @@ fn head(statement: &Statement, control: Control) -> Option<String> {
 
 impl Draft {
     fn add_flags(&mut self, sources: &[Source]) {
-        let Some((flags, _)) = self.form.row.flags.filter(|&(_, optional)| !optional || self.mnemonic.has_s) else {
+        let Some((flags, _)) = self.form.row.more.flags.filter(|&(_, optional)| !optional || self.mnemonic.has_s)
+        else {
             return;
         };
         let written = match flags {
@@ -182,7 +183,7 @@ impl Draft {
                     self.op.restrictions.push(Restriction::Apart { arg, result });
                 }
                 let is_tied = self.op.operands[usize::from(arg)].tied_to == Some(result);
-                if read == written && !is_tied && !self.form.row.overlap.is_taken(helium) {
+                if read == written && !is_tied && !self.form.row.more.overlap.is_taken(helium) {
                     return None;
                 }
             }

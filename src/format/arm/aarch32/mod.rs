@@ -29,13 +29,11 @@ mod table;
 mod target;
 #[cfg(test)]
 mod tests;
+#[cfg(test)]
+mod timing_tests;
 
-pub(crate) use super::isa::condition::condition_name;
 pub(crate) use decode::decode;
 pub(crate) use flow::{LOOP_REACH, spell_branch};
 pub(crate) use size::with_flags;
 pub(crate) use state::{Features, Within};
 pub(crate) use target::Aarch32;
-
-#[cfg(test)]
-mod timing_tests;

@@ -14,16 +14,14 @@
 //! | `'a\|b'`, `condition`, `label`, `pooled` | One of some words; a condition that is tested; a label; `=value` |
 //! | `(flags)` | A register that the text does not name |
 //!
-//! A register is read unless a prefix says otherwise: `=` written, `~` written in part, `+` accumulated into, and for
-//! the roles of arguments `@` accumulator, `^` shifted, `>` stored.
+//! A register is read, unless a sign before it says otherwise: see [`Usage`].
 
 use super::address::Mode;
-use super::immediate::Range;
 use super::register::{CARRY, FLAGS, FLOAT_FLAGS, GE, NZ, P0, letter_of, number_of, register_named, vector};
 use super::syntax::{DataType, Lanes, Members, Shift, Token, Written};
 use crate::format::arm::isa::condition::condition_named;
+use crate::format::arm::isa::notation::{Range, Usage};
 use crate::format::arm::parse::expression::without_hash;
-use crate::ir::Role;
 use crate::machine::{Register, RegisterSet};
 
 pub(super) const LOW: RegisterSet = RegisterSet::range(0, 7);
@@ -31,14 +29,6 @@ const EVEN: RegisterSet = RegisterSet::from_bits(0x5555);
 const ODD: RegisterSet = RegisterSet::from_bits(0x0aaa);
 /// The first of a pair in A32.
 const PAIRED: RegisterSet = RegisterSet::from_bits(0x0555);
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Usage {
-    Read(Role),
-    Write,
-    /// Read and then written.
-    Update(Role),
-}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Slot {
@@ -110,15 +100,7 @@ impl Variant<'_> {
 
 impl Slot {
     pub fn parse(text: &'static str, variant: Variant) -> Option<Slot> {
-        let (usage, body) = match text.split_at(1) {
-            ("=", body) => (Usage::Write, body),
-            ("~", body) => (Usage::Update(Role::Data), body),
-            ("+", body) => (Usage::Update(Role::Accumulator), body),
-            ("@", body) => (Usage::Read(Role::Accumulator), body),
-            ("^", body) => (Usage::Read(Role::Shifted), body),
-            (">", body) => (Usage::Read(Role::Stored), body),
-            _ => (Usage::Read(Role::Data), text),
-        };
+        let (usage, body) = Usage::split(text);
         let (bits, inside) = (i64::from(variant.bits()), body.get(1..body.len() - 1).unwrap_or_default());
         Some(match body {
             "again" => Slot::Again(None),

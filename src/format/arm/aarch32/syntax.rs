@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::register::{letter_of, number_of, register_named};
+use crate::format::arm::isa::operands::{split_operand, split_operands};
 use crate::format::arm::parse::expression::{number, without_hash};
-use crate::format::arm::parse::lexer::split_operand;
 use crate::machine::Register;
 
 /// Longer than every mnemonic.
@@ -132,12 +132,8 @@ impl<'t> Statement<'t> {
                 _ => statement.types.push(DataType::parse(part)?),
             }
         }
-        let mut rest = rest.trim_ascii_start();
-        while !rest.is_empty() {
-            // A memory operand comes last, and a post-increment is part of it.
-            let (text, after) = if rest.starts_with('[') { (rest, "") } else { split_operand(rest)? };
+        for text in split_operands(rest.trim_ascii_start())? {
             statement.operands.push(Written { text, token: Token::parse(text)? });
-            rest = after;
         }
         Some(statement)
     }

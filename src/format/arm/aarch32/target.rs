@@ -5,10 +5,10 @@ use std::sync::{Arc, LazyLock};
 use super::emit::{Emitter, add_text, operation};
 use super::immediate::is_modified;
 use super::readdress::readdress;
-use super::register::VECTORS;
-use super::register::{FLAGS, FLOAT_FLAGS, GE, LR, P0, core, vector};
+use super::register::{FLAGS, FLOAT_FLAGS, GE, LR, P0, VECTORS, core, vector};
 use super::set;
 use super::state::Features;
+use crate::format::arm::isa::terms::as_steps;
 use crate::ir::{
     Block, Condition, FlagTest, Function, Meaning, Operation, Predicate, Test, Type, Value, mask, sign_extend,
 };
@@ -27,13 +27,9 @@ impl Target for Aarch32 {
 
     fn compute(&self, function: &mut Function, block: Block, meaning: &Meaning, args: &[Value]) -> Value {
         let mut emitter = Emitter::new(function, block, self.features.thumb, self.stack_pointer);
-        match meaning {
-            Meaning::Linear(linear) => emitter.linear(linear, args),
-            Meaning::Binary(op, lhs, rhs) => {
-                let rhs = rhs.as_constant().expect("the right side is a constant");
-                emitter.binary(*op, lhs, rhs as u32, args)
-            }
-            _ => unreachable!("only linear and binary meanings are computed"),
+        match as_steps(meaning) {
+            (linear, None) => emitter.linear(linear, args),
+            (linear, Some((op, rhs))) => emitter.binary(op, linear, rhs as u32, args),
         }
     }
 

@@ -1,13 +1,14 @@
 //! The cross-check timings of the Cortex-M7 and Cortex-M55 issue each instruction in the cycle that llvm-mca does.
 
+use std::sync::Arc;
+
 use fastrand::Rng;
 
-use super::register::{FLAGS, type_of};
 use super::{Within, decode};
 use crate::format::arm::isa::instruction::{Instruction, Kind};
-use crate::format::arm::tools::run;
-use crate::ir::{Operation, Type};
-use crate::machine::{Core, Cpu, Cycle, Output, Register, Timing};
+use crate::format::arm::isa::set::Set;
+use crate::format::arm::tools::timing::{assert_in_step, llvm_mca, simulate};
+use crate::machine::Cpu;
 
 // In these forms `R`, `S`, `D` and `Q` stand for a few registers, so that neighbours often depend on each other. `P` is
 // a pointer that is written back. A `|` parts lines that stay together. Fixed registers and added neighbours keep a
@@ -73,85 +74,38 @@ fn trace(families: &[&str], random: &mut Rng) -> Vec<String> {
 }
 
 /// Each line as the simulator sees it once registers are assigned. `None` for an `it` or a `vpst`, which it adds itself.
-fn read(lines: &[String]) -> Vec<Option<(Operation, Instruction)>> {
+fn read(lines: &[String]) -> Vec<Option<Instruction>> {
     let (mut block, mut left) = (Within::Nothing, 0u8);
     let read_line = |line: &String| {
         let within = if left > 0 { block } else { Within::Nothing };
-        let instruction = decode(line, true, within).unwrap_or_else(|| panic!("{line}"));
+        let mut instruction = decode(line, true, within).unwrap_or_else(|| panic!("{line}"));
         (block, left) = match instruction.kind {
             Kind::IfThen(governs) => (Within::IfThen, governs),
             Kind::VectorIf { governs, .. } => (Within::VectorIf, governs),
             _ => (block, left.saturating_sub(1)),
         };
-        let mut op = Operation::clone(&instruction.op);
         if instruction.bytes == 2 {
-            op.class.to_mut().push_str(".short");
+            Arc::make_mut(&mut instruction.op).class.to_mut().push_str(".short");
         }
-        (!op.class.starts_with("predicate")).then_some((op, instruction))
+        (!instruction.op.class.starts_with("predicate")).then_some(instruction)
     };
     lines.iter().map(read_line).collect()
 }
 
-/// The units of a register. llvm-mca keeps all the flags in one.
-fn units(register: Register) -> std::ops::Range<usize> {
-    let register = if type_of(register) == Type::Flags { FLAGS } else { register };
-    usize::from(register.first)..usize::from(register.first + register.width)
-}
-
-/// The cycle in which each line issues.
-fn simulate(timing: &Timing, lines: &[String]) -> Vec<Option<Cycle>> {
-    let mut core = Core::new(timing);
-    let mut producers: [Option<(Cycle, Output)>; 128] = [None; 128];
-    let mut issue = |(op, Instruction { reads, writes, .. }): (Operation, Instruction)| {
-        let timed = timing.timed(&op);
-        let mut ready = 0;
-        for (arg, &register) in reads.iter().enumerate() {
-            for &(cycle, output) in producers[units(register)].iter().flatten() {
-                ready = ready.max(cycle + timing.argument_delay(output, &op, timed, arg));
-            }
-        }
-        let cycle = core.issue(timed, ready);
-        for (index, &register) in writes.iter().enumerate() {
-            producers[units(register)].fill(Some((cycle, timing.output(&op, timed, index))));
-        }
-        cycle
-    };
-    read(lines).into_iter().map(|line| line.map(&mut issue)).collect()
-}
-
-/// The same by llvm-mca, with `None` for the lines that it skips.
-fn llvm_mca(subject: &Subject, lines: &[String]) -> Vec<Option<Cycle>> {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("trace.s"), format!("here:\n{}\n", lines.join("\n"))).unwrap();
-    let command = format!(
-        "llvm-mca-22 -mtriple={} -mcpu={} -iterations=1 -skip-unsupported-instructions=lack-sched -all-views=false \
-         -timeline -timeline-max-cycles=0 -json trace.s",
-        subject.triple, subject.cpu
-    );
-    let report: serde_json::Value = serde_json::from_slice(&run(folder.path(), &command)).unwrap();
-    let timeline = report["CodeRegions"][0]["TimelineView"]["TimelineInfo"].as_array().unwrap();
-    let mut issued = timeline.iter().map(|entry| entry["CycleIssued"].as_i64().unwrap() as Cycle);
-    let is_timed = |line: &str| !subject.untimed.iter().any(|start| line.starts_with(start));
-    let cycles = lines.iter().map(|line| is_timed(line).then(|| issued.next().unwrap())).collect();
-    assert_eq!(issued.next(), None);
-    cycles
-}
-
 fn check_against_llvm_mca(subject: &Subject, seed: u64) {
-    let lines = trace(subject.families, &mut Rng::with_seed(seed));
-    let ours = simulate(&Cpu::named(subject.cpu).unwrap().timings()[1], &lines);
-    let both = lines.iter().zip(ours).zip(llvm_mca(subject, &lines));
-    let timed: Vec<_> = both.filter_map(|((line, ours), theirs)| Some((line, ours?, theirs?))).collect();
-    let lead = |&(_, ours, theirs): &(&String, Cycle, Cycle)| ours - theirs;
-    let differing: Vec<_> = timed.windows(5).filter(|window| lead(&window[4]) != lead(&window[3])).collect();
-    let show = |window: &&[(&String, Cycle, Cycle)]| {
-        let line = |(line, ours, theirs): &(_, Cycle, Cycle)| {
-            format!("{} {} {line}\n", ours - window[0].1, theirs - window[0].2)
-        };
-        window.iter().map(line).collect::<String>()
+    let Subject { cpu, triple, families, untimed } = subject;
+    let lines = trace(families, &mut Rng::with_seed(seed));
+    let (program, model) = (read(&lines), Cpu::named(cpu).unwrap());
+    let mut ours = simulate(Set::Aarch32, &model.timings()[1], program.iter().flatten()).into_iter();
+    let flags = format!("-mtriple={triple} -mcpu={cpu} -skip-unsupported-instructions=lack-sched");
+    let mut theirs = llvm_mca(&flags, &lines).into_iter();
+    let timed = |(line, instruction): (&String, &Option<Instruction>)| {
+        let own = instruction.as_ref().map(|_| ours.next().unwrap());
+        let its = (!untimed.iter().any(|start| line.starts_with(start))).then(|| theirs.next().unwrap());
+        Some((line.clone(), own?, its?))
     };
-    let examples: Vec<_> = differing.iter().take(10).map(show).collect();
-    assert!(differing.is_empty(), "{} differences (ours, llvm-mca):\n{}", differing.len(), examples.join("\n"));
+    assert_in_step(&Vec::from_iter(lines.iter().zip(&program).filter_map(timed)));
+    assert_eq!(theirs.next(), None);
 }
 
 #[test]

@@ -3,12 +3,12 @@
 use std::fmt::Write;
 
 use super::decode::Draft;
-use super::immediate::Range;
 use super::register::{Shape, View};
 use super::relocation::reference;
 use super::spell::Hole;
 use super::syntax::{Memory, Modifier, Offset, Token, Update, Written};
 use crate::format::arm::isa::instruction::Kind;
+use crate::format::arm::isa::notation::Range;
 use crate::format::arm::parse::expression::Reference;
 use crate::ir::{Access, AccessKind, Effect, Linear, Meaning, Role, Term};
 
@@ -31,7 +31,7 @@ pub(super) enum Mode {
     Literal,
 }
 
-pub(super) const UNSCALED: Range = Range::scaled(-256, 255, 1);
+pub(super) const UNSCALED: Range = Range::new(-256, 255);
 /// How far a literal, an `adr` or a conditional branch reaches.
 pub(super) const MEGABYTE: u32 = 1 << 20;
 

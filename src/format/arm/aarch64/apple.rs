@@ -10,20 +10,13 @@ use super::pattern::Slot;
 use super::register::{Shape, small_number};
 use super::spell::write_arrangement;
 use super::table;
-use crate::format::arm::parse::lexer::split_operand;
+use crate::format::arm::isa::operands::split_operands;
 
 /// The statements in the usual syntax that this one may stand for.
 pub(super) fn readings(text: &str) -> Vec<String> {
-    let (head, mut rest) = text
-        .trim_ascii()
-        .split_once([' ', '\t', '{'])
-        .map_or(("", ""), |(head, _)| (head, text.trim_ascii()[head.len()..].trim_ascii_start()));
-    let mut operands = Vec::new();
-    while let Some((operand, after)) = split_operand(rest).filter(|_| !rest.is_empty() && !rest.starts_with('[')) {
-        operands.push(operand);
-        rest = after;
-    }
-    operands.extend((!rest.is_empty()).then_some(rest));
+    let text = text.trim_ascii();
+    let (head, rest) = text.split_at(text.find([' ', '\t', '{']).unwrap_or(text.len()));
+    let operands = split_operands(rest.trim_ascii_start()).unwrap_or_default();
     let Some(first) = operands.iter().position(|operand| is_bare(operand)) else { return Vec::new() };
     let head = head.to_ascii_lowercase();
     let (mnemonic, suffix) = head.split_once('.').unwrap_or((&head, ""));

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::address::{MEGABYTE, Mode};
 use super::meaning::{self, Source};
-use super::pattern::{Immediate, RegisterSlot, Slot, Usage, float_of};
+use super::pattern::{Immediate, RegisterSlot, Slot, float_of};
 use super::register::{FLAGS, SP, Shape, View, number_of, vector};
 use super::relocation::reference;
 use super::spell::{Hole, push_number};
@@ -18,6 +18,7 @@ use super::word::decode_word;
 use super::{alias, apple};
 use crate::format::arm::isa::condition::condition_named;
 use crate::format::arm::isa::instruction::{Flow, Instruction, Kind};
+use crate::format::arm::isa::notation::Usage;
 use crate::format::arm::parse::expression::{Reference, is_relative_to_here};
 use crate::ir::{AccessKind, List, Meaning, Operand, Operation, Restriction, Role, Test};
 use crate::machine::{Register, RegisterSet};

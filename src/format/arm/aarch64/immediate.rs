@@ -2,25 +2,6 @@
 
 use crate::ir::{mask, sign_extend};
 
-/// `first`, `first + step`, and so on up to `last`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Range {
-    pub first: i64,
-    pub last: i64,
-    pub step: i64,
-}
-
-impl Range {
-    /// The multiples of `step` from `first * step` to `last * step`.
-    pub const fn scaled(first: i64, last: i64, step: i64) -> Range {
-        Range { first: first * step, last: last * step, step }
-    }
-
-    pub fn contains(self, value: i64) -> bool {
-        (self.first..=self.last).contains(&value) && (value - self.first) % self.step == 0
-    }
-}
-
 /// Whether `value` is a signed or an unsigned number of `width` bits.
 pub(super) fn fits(value: i64, width: u8) -> bool {
     value == sign_extend(value, width) || value as u64 <= mask(width)

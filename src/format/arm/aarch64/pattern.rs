@@ -18,12 +18,12 @@
 use smallvec::SmallVec;
 
 use super::address::Mode;
-use super::immediate::{self, Range};
+use super::immediate::{self};
 use super::register::{FLAGS, SP, Shape, View, number_of, register_named};
 use super::syntax::{MODIFIERS, Token, Written};
 use crate::format::arm::isa::condition::CONDITIONS;
-use crate::format::arm::parse::expression::{number, without_hash};
-use crate::ir::Role;
+use crate::format::arm::isa::notation::{Range, Usage};
+use crate::format::arm::parse::expression::without_hash;
 use crate::machine::Register;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,16 +38,6 @@ pub(super) enum Slot {
     Label,
     Symbol,
     Pooled,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Usage {
-    /// No sign for data, `^` for an operand of the shifter, `@` for an addend.
-    Read(Role),
-    /// `=`
-    Write,
-    /// Read and overwritten: `+` for an accumulator, `~` for a partial write.
-    Update(Role),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -87,17 +77,10 @@ pub(super) enum Immediate {
 impl Slot {
     /// `bits` is the size of the narrowest element among the slots before this one.
     pub fn parse(text: &str, bits: u8) -> Option<Slot> {
-        let (usage, body) = match text.split_at_checked(1)? {
-            ("#", kind) => return Immediate::parse(kind, bits).map(Slot::Immediate),
-            ("'", words) => return Some(Slot::Word(words.split('|').map(Box::from).collect())),
-            ("=", body) => (Usage::Write, body),
-            ("+", body) => (Usage::Update(Role::Accumulator), body),
-            ("~", body) => (Usage::Update(Role::Data), body),
-            ("^", body) => (Usage::Read(Role::Shifted), body),
-            ("@", body) => (Usage::Read(Role::Accumulator), body),
-            _ => (Usage::Read(Role::Data), text),
-        };
+        let (usage, body) = Usage::split(text);
         Some(match body.split_at_checked(1)? {
+            ("#", kind) => Slot::Immediate(Immediate::parse(kind, bits)?),
+            ("'", words) => Slot::Word(words.split('|').map(Box::from).collect()),
             _ if body == "label" => Slot::Label,
             _ if body == "symbol" => Slot::Symbol,
             _ if body == "pooled" => Slot::Pooled,
@@ -124,7 +107,7 @@ impl Slot {
         let names = names.split('|').map(|name| MODIFIERS.iter().copied().find(|&known| known == name));
         Some(Slot::Modifier {
             names: names.collect::<Option<_>>()?,
-            amounts: parse_range(amounts.trim_end_matches('?'))?,
+            amounts: Range::parse(amounts.trim_end_matches('?'))?,
             optional: amounts.ends_with('?'),
         })
     }
@@ -167,10 +150,10 @@ impl RegisterSlot {
             Some((element, bound)) => {
                 let shape = Shape::after_dot(element, true)?;
                 let all = Range::scaled(0, i64::from(128 / shape.bits()) - 1, 1);
-                (shape, if bound == "]" { all } else { parse_range(bound.strip_suffix(']')?)? })
+                (shape, if bound == "]" { all } else { Range::parse(bound.strip_suffix(']')?)? })
             }
-            None if text.len() == 1 => (View::parse(&format!("{text}0"))?.shape, Range::scaled(0, 0, 1)),
-            None => (Shape::after_dot(text, false)?, Range::scaled(0, 0, 1)),
+            None if text.len() == 1 => (View::parse(&format!("{text}0"))?.shape, Range::new(0, 0)),
+            None => (Shape::after_dot(text, false)?, Range::new(0, 0)),
         };
         Some(RegisterSlot { shape, stack, lanes, limit })
     }
@@ -188,8 +171,8 @@ impl RegisterSlot {
 impl Immediate {
     fn parse(text: &str, bits: u8) -> Option<Immediate> {
         Some(match text {
-            "left" => Immediate::Within(Range::scaled(0, i64::from(bits) - 1, 1)),
-            "right" => Immediate::Within(Range::scaled(1, bits.into(), 1)),
+            "left" => Immediate::Within(Range::new(0, i64::from(bits) - 1)),
+            "right" => Immediate::Within(Range::new(1, bits.into())),
             "field" => Immediate::Field(bits),
             "addend" => Immediate::Addend,
             "mask" => Immediate::BitMask(bits),
@@ -199,8 +182,8 @@ impl Immediate {
             "float" => Immediate::Float,
             "0.0" => Immediate::FloatZero,
             _ => match text.strip_prefix('!') {
-                Some(range) => Immediate::Known(parse_range(range)?),
-                None => Immediate::Within(parse_range(text)?),
+                Some(range) => Immediate::Known(Range::parse(range)?),
+                None => Immediate::Within(Range::parse(text)?),
             },
         })
     }
@@ -240,11 +223,4 @@ pub(super) fn float_of(written: &Written) -> Option<f64> {
         Token::Expression(_) => Some(value),
         _ => None,
     }
-}
-
-/// Reads `first`, `first..last` and `first..last/step`.
-fn parse_range(text: &str) -> Option<Range> {
-    let (bounds, step) = text.split_once('/').unwrap_or((text, "1"));
-    let (first, last) = bounds.split_once("..").unwrap_or((bounds, bounds));
-    Some(Range { first: number(first)?, last: number(last)?, step: number(step)? })
 }

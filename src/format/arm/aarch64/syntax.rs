@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::register::{SP, Shape, View, number_of, split_lane};
+use crate::format::arm::isa::operands::{split_operand, split_operands};
 use crate::format::arm::parse::expression::{number, without_hash};
-use crate::format::arm::parse::lexer::split_operand;
 use crate::machine::Register;
 
 /// Longer than every mnemonic.
@@ -97,7 +97,7 @@ pub(super) enum Update {
 impl<'t> Statement<'t> {
     pub fn parse(text: &'t str) -> Option<Statement<'t>> {
         let text = text.trim_ascii();
-        let (name, mut rest) = text.split_at(text.bytes().take_while(|byte| !byte.is_ascii_whitespace()).count());
+        let (name, rest) = text.split_at(text.bytes().take_while(|byte| !byte.is_ascii_whitespace()).count());
         if name.len() > MAX_MNEMONIC {
             return None;
         }
@@ -105,12 +105,8 @@ impl<'t> Statement<'t> {
             mnemonic: name.bytes().map(|byte| byte.to_ascii_lowercase()).collect(),
             operands: SmallVec::new(),
         };
-        rest = rest.trim_ascii_start();
-        while !rest.is_empty() {
-            // A memory operand comes last, and a post-increment is part of it.
-            let (text, after) = if rest.starts_with('[') { (rest, "") } else { split_operand(rest)? };
+        for text in split_operands(rest.trim_ascii_start())? {
             statement.operands.push(Written { text, token: Token::parse(text)? });
-            rest = after;
         }
         Some(statement)
     }

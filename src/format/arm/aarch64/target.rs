@@ -10,6 +10,7 @@ use super::immediate::is_addend;
 use super::register::{FLAGS, INTEGERS, VECTORS};
 use super::relocation::is_real_symbol;
 use super::spell::fill;
+use crate::format::arm::isa::terms::as_steps;
 use crate::ir::{
     Block, Condition, FlagTest, Function, Meaning, Operation, Predicate, Test, Type, Value, mask, sign_extend,
 };
@@ -24,15 +25,11 @@ pub(crate) struct Aarch64 {
 
 impl Target for Aarch64 {
     fn compute(&self, function: &mut Function, block: Block, meaning: &Meaning, args: &[Value]) -> Value {
-        match meaning {
-            Meaning::Linear(linear) => {
-                Emitter::new(function, block, self.stack_pointer, linear.width).linear(linear, args)
-            }
-            Meaning::Binary(op, lhs, rhs) => {
-                let rhs = rhs.as_constant().expect("the right side is a constant");
-                Emitter::new(function, block, self.stack_pointer, lhs.width).binary(*op, lhs, rhs, args)
-            }
-            _ => unreachable!("only linear and binary meanings are computed"),
+        let (linear, then) = as_steps(meaning);
+        let mut emitter = Emitter::new(function, block, self.stack_pointer, linear.width);
+        match then {
+            None => emitter.linear(linear, args),
+            Some((op, rhs)) => emitter.binary(op, linear, rhs, args),
         }
     }
 

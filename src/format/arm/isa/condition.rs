@@ -22,7 +22,7 @@ pub(in crate::format::arm) const CONDITIONS: [(&str, FlagTest); 16] = [
     ("vc", FlagTest::Overflow(false)),
 ];
 
-pub(crate) fn condition_name(test: FlagTest) -> &'static str {
+pub(in crate::format::arm) fn condition_name(test: FlagTest) -> &'static str {
     CONDITIONS.iter().find(|(_, known)| *known == test).expect("every test has a name").0
 }
 

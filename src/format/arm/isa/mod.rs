@@ -3,5 +3,8 @@
 pub(super) mod arithmetic;
 pub(super) mod condition;
 pub(super) mod instruction;
+pub(super) mod notation;
+pub(super) mod operands;
+pub(super) mod row;
 pub(super) mod set;
 pub(super) mod terms;

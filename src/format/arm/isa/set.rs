@@ -1,7 +1,8 @@
 //! What differs between the instruction sets, outside their tables.
 
 use super::instruction::Instruction;
-use crate::format::arm::aarch32::set::{self as aarch32, Mode};
+use crate::format::arm::aarch32::set::Mode;
+use crate::format::arm::aarch32::{self, Aarch32};
 use crate::format::arm::aarch64::{self, Aarch64};
 use crate::ir::{Operation, Type, Value};
 use crate::machine::{Machine, Register, RegisterSet};
@@ -66,7 +67,7 @@ impl std::ops::Deref for Set {
     fn deref(&self) -> &'static Conventions {
         match self {
             Set::Aarch64 => &aarch64::CONVENTIONS,
-            Set::Aarch32 => &aarch32::CONVENTIONS,
+            Set::Aarch32 => &aarch32::set::CONVENTIONS,
         }
     }
 }
@@ -75,14 +76,14 @@ impl Set {
     pub fn decode(self, text: &str, mode: Mode) -> Option<Instruction> {
         match self {
             Set::Aarch64 => aarch64::decode(text),
-            Set::Aarch32 => aarch32::read(text, mode),
+            Set::Aarch32 => aarch32::set::read(text, mode),
         }
     }
 
     pub fn machine(self, mode: Mode, has_simd: bool, stack_pointer: Option<Value>) -> Box<dyn Machine> {
         match self {
             Set::Aarch64 => Box::new(Aarch64 { stack_pointer, has_simd }),
-            Set::Aarch32 => Box::new(aarch32::Aarch32 { features: mode.features, stack_pointer }),
+            Set::Aarch32 => Box::new(Aarch32 { features: mode.features, stack_pointer }),
         }
     }
 

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::ir::{Linear, Value, mask, sign_extend};
+use crate::ir::{BinaryOp, Linear, Meaning, Value, mask, sign_extend};
 
 /// The low `bits` bits of a value, extended. `bits` is the emitter's width where the bits above do not matter.
 #[derive(Clone, Copy, PartialEq)]
@@ -17,6 +17,15 @@ pub(in crate::format::arm) struct Addend {
     pub factor: Factor,
     pub shift: u8,
     pub negative: bool,
+}
+
+/// The linear form in a meaning that a machine is asked to compute, and the operation with a constant that follows it.
+pub(in crate::format::arm) fn as_steps(meaning: &Meaning) -> (&Linear, Option<(BinaryOp, u64)>) {
+    match meaning {
+        Meaning::Linear(linear) => (linear, None),
+        Meaning::Binary(op, lhs, rhs) => (lhs, Some((*op, rhs.as_constant().expect("the right side is a constant")))),
+        _ => unreachable!("only linear and binary meanings are computed"),
+    }
 }
 
 /// The terms with equal factors merged, and without those that vanish.

@@ -5,7 +5,7 @@ use crate::format::arm::file::File;
 use crate::format::arm::isa::instruction::{Flow, Kind};
 use crate::format::arm::isa::set::Set;
 use crate::format::arm::parse::directive::{self, Class};
-use crate::format::arm::parse::source::{Content, Statement};
+use crate::format::arm::parse::statement::{Content, Statement};
 use crate::format::arm::program::routine::Routine;
 use crate::ir::{Block, Effect, Origin};
 use crate::remark::{Construct, Declined, Reason};
@@ -71,11 +71,7 @@ impl File<'_> {
             _ if statement.inline => return forbids(Reason::InlineAssembly),
             Content::Directive(Class::Setting) if directive::only_names(statement.text) => return None,
             Content::Fence => return forbids(Reason::InlineAssembly),
-            Content::Unknown => {
-                return forbids(Reason::UnknownInstruction(
-                    statement.text.split_whitespace().collect::<Vec<_>>().join(" "),
-                ));
-            }
+            Content::Unknown => return forbids(Reason::UnknownInstruction(statement.shown())),
             Content::Directive(Class::Relocation) => return forbids(Reason::Anchored),
             Content::Directive(Class::Data(_)) if !statement.is_data() => {
                 return forbids(Reason::UnknownInstruction(statement.text.into()));
@@ -109,25 +105,5 @@ impl File<'_> {
             _ if instruction.writes.contains(&self.source.set.stack) => divides(Reason::StackChange),
             _ => None,
         }
-    }
-
-    /// Whether this is a `nop` that keeps a 64-bit multiply-accumulate from following a memory access.
-    pub(in crate::format::arm) fn is_erratum_nop(&self, at: Origin) -> bool {
-        let statements = &self.source.statements;
-        statements[at].instruction().is_some_and(|it| it.kind == Kind::Nop)
-            && self.neighbour(at, true).is_some_and(|it| it.kind == Kind::WideAccumulate)
-            && self.neighbour(at, false).is_some_and(|it| it.op.access.is_some())
-    }
-
-    /// The next or the previous instruction in the section.
-    pub(in crate::format::arm) fn neighbour(
-        &self,
-        at: Origin,
-        next: bool,
-    ) -> Option<&crate::format::arm::isa::instruction::Instruction> {
-        let (all, own) = (self.source.statements.values().as_slice(), &self.source.statements[at]);
-        let index = cranelift_entity::EntityRef::index(at);
-        let runs = |it: &&Statement| it.section == own.section && it.emits();
-        if next { all[index + 1..].iter().find(runs) } else { all[..index].iter().rev().find(runs) }?.instruction()
     }
 }

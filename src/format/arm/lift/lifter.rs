@@ -16,7 +16,7 @@ use crate::format::arm::file::File;
 use crate::format::arm::isa::instruction::{Flow, Instruction, Kind};
 use crate::format::arm::isa::set::{EVERYTHING, Set};
 use crate::format::arm::program::frame::Frame;
-use crate::format::arm::program::liveness::{effects, may_write};
+use crate::format::arm::program::liveness::{effects, live_before, may_write};
 use crate::ir::{
     Block, Condition, Edge, Fact, Function, Inst, Meaning, Operation, Origin, Predication, Root, Symbol, Terminator,
     Test, Value, Values,
@@ -113,19 +113,18 @@ impl File<'_> {
         room: Room,
     ) -> Piece {
         let set = self.source.set;
-        let effects = statements.iter().rev().map(|&at| effects(&self.source.statements[at]));
-        let live_before = effects.fold(live_after, |live, (reads, writes)| (live - writes) | reads);
+        let live_in = statements.iter().rfold(live_after, |live, &at| live_before(&self.source.statements[at], live));
         let mut lifter = Lifter::new(self, statements.iter().copied(), live_after);
         let stack = |register| (register == set.stack).then_some(Fact::rooted(Root::Stack, u64::MAX));
         let written = lifter.written;
-        lifter.receive(live_before & (lifter.read | written), stack, &[u64::MAX; _]);
+        lifter.receive(live_in & (lifter.read | written), stack, &[u64::MAX; _]);
         let body = lifter.add_block(RegisterSet::EMPTY);
         let exit = lifter.add_exit(live_after & written);
         lifter.enter(body);
         lifter.fill(body, statements, live_after, &[exit, exit]);
         let frame = statements.last().map_or(Frame::Absent, |&at| self.frames.at(at));
-        let mut piece = lifter.finish(index, statements.last().copied(), room.free(set, frame, written, live_before));
-        (piece.spare, piece.stack_offset) = room.spare(set, frame, None, live_before - written);
+        let mut piece = lifter.finish(index, statements.last().copied(), room.free(set, frame, written, live_in));
+        (piece.spare, piece.stack_offset) = room.spare(set, frame, None, live_in - written);
         piece
     }
 }
@@ -215,8 +214,7 @@ impl<'a> Lifter<'a> {
                 instruction =
                     widened(&instruction, &|it| self.grains.of(it), live, self.unread).map_or(instruction, Cow::Owned);
             }
-            let (reads, writes) = effects(statement);
-            live = (live - writes) | reads;
+            live = live_before(statement, live);
             restated.push((at, instruction));
         }
         restated.reverse();

@@ -3,8 +3,9 @@
 use super::facts::State;
 use crate::format::arm::isa::instruction::Flow;
 use crate::format::arm::isa::set::Set;
-use crate::format::arm::parse::source::Statement;
+use crate::format::arm::parse::statement::Statement;
 use crate::ir::{Fact, FlagTest, Predicate, Predication, Root, Test, mask};
+use crate::machine::Register;
 
 /// The flags are those of `value - constant`; at the end of a block, its branch is taken where `predicate` holds.
 #[derive(Clone)]
@@ -26,8 +27,7 @@ pub(super) fn tested_by(
     let Some(instruction) = statement.instruction() else { return before.filter(|_| !statement.is_opaque()) };
     let tested =
         |(value, constant), only_equality| Tested { value, constant, word: set.word, only_equality, predicate: None };
-    let against_zero =
-        |register: crate::machine::Register| tested((state[usize::from(register.first)].clone(), 0), true);
+    let against_zero = |register: Register| tested((state[usize::from(register.first)].clone(), 0), true);
     let by_flags = |test: FlagTest| {
         let FlagTest::Compare(predicate) = test else { return None };
         let before =

@@ -12,7 +12,7 @@ use crate::format::arm::aarch32::Within;
 use crate::format::arm::file::File;
 use crate::format::arm::isa::instruction::Flow;
 use crate::format::arm::isa::set::Set;
-use crate::format::arm::program::liveness::effects;
+use crate::format::arm::program::liveness::live_before;
 use crate::format::arm::program::routine::{End, Routine};
 use crate::format::arm::program::scopes::Said;
 use crate::ir::{Block, Origin};
@@ -288,8 +288,7 @@ impl<'a> File<'a> {
             if !run[0].1 && (plain.count() > 1 || own.iter().any(|&at| self.is_splittable(at))) {
                 pieces.push(self.lift_stretch(index, &own, live, room));
             }
-            let effects = own.iter().rev().map(|&at| effects(&self.source.statements[at]));
-            live = effects.fold(live, |live, (reads, writes)| (live - writes) | reads);
+            live = own.iter().rfold(live, |live, &at| live_before(&self.source.statements[at], live));
         }
         pieces.reverse();
         pieces

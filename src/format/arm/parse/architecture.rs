@@ -2,7 +2,8 @@
 
 use super::directive::{self, Class};
 use super::lexer::{Lexer, Syntax, Token, names};
-use super::source::{Content, Source, Statement};
+use super::source::Source;
+use super::statement::{Content, Statement};
 use crate::error::Error;
 use crate::format::arm::aarch32::set::states_architecture;
 use crate::format::arm::isa::instruction::Flow;
@@ -65,10 +66,7 @@ pub(in crate::format::arm) fn read<'a>(bytes: &'a [u8], cpu: Option<&str>, trace
     let read_as = |set: Set| Source::read(bytes, Syntax { set, is_apple: is_apple(bytes, set) }, cpu, trace);
     let mut source = read_as(set)?;
     let known = |source: &Source| source.statements.values().filter(|it| it.instruction().is_some()).count();
-    if set == Set::Aarch64
-        && !source.compiled
-        && source.statements.values().any(|it| matches!(it.content, Content::Unknown))
-    {
+    if set == Set::Aarch64 && !source.compiled && source.statements.values().any(|it| it.is_unknown()) {
         source = Some(read_as(Set::Aarch32)?).filter(|other| known(other) > known(&source)).unwrap_or(source);
     }
     check(&source, set == Set::Aarch32)?;
@@ -78,19 +76,16 @@ pub(in crate::format::arm) fn read<'a>(bytes: &'a [u8], cpu: Option<&str>, trace
 /// Refuses text that says it is for another machine, or that has instructions and no sign of being for Arm.
 fn check(source: &Source, stated: bool) -> Result<(), Error> {
     let refuse = |statement: &Statement, cause: &str| {
-        let text = statement.text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let text: String = text.chars().take(60).flat_map(char::escape_debug).collect();
+        let text: String = statement.shown().chars().take(60).flat_map(char::escape_debug).collect();
         Err(Error::new(format!("this is not Arm assembly: `{text}` {cause}")).at_line(statement.line as usize))
     };
     let statements = || source.statements.values().filter(|statement| !statement.inline);
-    let is_foreign = |it: &&Statement| {
-        matches!(it.content, Content::Directive(Class::Other))
-            && FOREIGN.split(' ').any(|name| name == directive::split(it.text).0)
-    };
+    let is_foreign =
+        |it: &&Statement| it.is(Class::Other) && FOREIGN.split(' ').any(|name| name == directive::split(it.text).0);
     if let Some(statement) = statements().find(is_foreign) {
         return refuse(statement, "belongs to another architecture");
     }
-    match statements().find(|statement| matches!(statement.content, Content::Unknown)) {
+    match statements().find(|statement| statement.is_unknown()) {
         Some(first) if !stated && !source.statements.values().any(may_be_arm) => {
             refuse(first, "is no instruction of it")
         }
@@ -126,8 +121,7 @@ fn is_scalable(name: &str) -> bool {
 pub(in crate::format::arm) fn has_scalable(source: &Source) -> bool {
     source.statements.values().filter(|it| it.is_opaque()).any(|statement| {
         let (name, operands) = directive::split(statement.text);
-        source.set == Set::Aarch64
-            && (name == ".inst" || matches!(statement.content, Content::Unknown) && names(operands).any(is_scalable))
+        source.set == Set::Aarch64 && (name == ".inst" || statement.is_unknown() && names(operands).any(is_scalable))
     })
 }
 

@@ -1,5 +1,7 @@
 //! Numbers, and what the symbolic operands refer to.
 
+use super::lexer::{is_numeric_reference, is_symbol_byte};
+
 /// An integer in any base that the assemblers take, wrapped to 64 bits.
 pub(crate) fn number(text: &str) -> Option<i64> {
     let (negative, unsigned) = match text.strip_prefix('-') {
@@ -47,10 +49,7 @@ impl<'t> Reference<'t> {
         if target.contains([':', '[', ']', '{', '}', '\'']) || target.trim_ascii().is_empty() {
             return None;
         }
-        let is_numeric_label = |word: &str| {
-            word.strip_suffix(['f', 'b']).is_some_and(|n| !n.is_empty() && n.bytes().all(|byte| byte.is_ascii_digit()))
-        };
-        let anchored = words(target).any(|word| word == "." || is_numeric_label(word));
+        let anchored = words(target).any(|word| word == "." || is_numeric_reference(word));
         let symbol = symbol_and_addend(target.trim_ascii());
         let reference = match relocation.to_ascii_lowercase().as_str() {
             "" => symbol.map_or(Reference::Opaque, |(symbol, addend)| Reference::Whole(symbol, addend)),
@@ -70,12 +69,8 @@ pub(in crate::format::arm) fn is_relative_to_here(target: &str) -> bool {
     target.starts_with('#') || number(target).is_some() || words(target).any(|word| word == ".")
 }
 
-fn is_symbol_character(character: char) -> bool {
-    character.is_ascii_alphanumeric() || matches!(character, '_' | '.' | '$') || !character.is_ascii()
-}
-
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|character| !is_symbol_character(character))
+    text.split(|it: char| it.is_ascii() && !is_symbol_byte(it as u8))
 }
 
 fn symbol_and_addend(text: &str) -> Option<(&str, i64)> {

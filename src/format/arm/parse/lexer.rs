@@ -69,10 +69,14 @@ pub(in crate::format::arm) fn is_symbol_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$') || byte >= 0x80
 }
 
+/// `1b` or `23f`.
+pub(super) fn is_numeric_reference(word: &str) -> bool {
+    word.strip_suffix(['b', 'f']).is_some_and(|it| !it.is_empty() && it.bytes().all(|byte| byte.is_ascii_digit()))
+}
+
 /// Whether a branch target is a label alone, with no distance added.
 pub(in crate::format::arm) fn is_name(target: &str) -> bool {
-    let is_number = target.starts_with(|it: char| it.is_ascii_digit())
-        && !target.strip_suffix(['b', 'f']).is_some_and(|it| it.bytes().all(|byte| byte.is_ascii_digit()));
+    let is_number = target.starts_with(|it: char| it.is_ascii_digit()) && !is_numeric_reference(target);
     target != "." && !is_number && (target.starts_with('"') || target.bytes().all(is_symbol_byte))
 }
 
@@ -83,26 +87,6 @@ pub(crate) fn names(text: &str) -> impl Iterator<Item = &str> {
         part.split(move |it: char| index % 2 == 0 && it.is_ascii() && !is_symbol_byte(it as u8))
             .filter(|it| !it.is_empty())
     })
-}
-
-/// The text before the first comma outside braces and quotes, and the text after it.
-pub(in crate::format::arm) fn split_operand(text: &str) -> Option<(&str, &str)> {
-    let mut closer = None;
-    for (index, byte) in text.bytes().enumerate() {
-        match (byte, closer) {
-            // These would begin a hole of a spelling, a macro argument or another statement.
-            (b'%' | b'\\' | b';' | b'\n', _) => return None,
-            (b',', None) => {
-                let rest = text[index + 1..].trim_ascii_start();
-                return (!rest.is_empty()).then(|| (text[..index].trim_ascii_end(), rest));
-            }
-            (b'{', None) => closer = Some(b'}'),
-            (b'"', None) => closer = Some(b'"'),
-            _ if closer == Some(byte) => closer = None,
-            _ => {}
-        }
-    }
-    closer.is_none().then_some((text, ""))
 }
 
 /// Yields each token with its line.

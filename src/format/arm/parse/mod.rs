@@ -5,4 +5,6 @@ pub(super) mod architecture;
 pub(super) mod directive;
 pub(super) mod expression;
 pub(super) mod lexer;
+mod sections;
 pub(super) mod source;
+pub(super) mod statement;

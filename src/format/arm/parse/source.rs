@@ -1,6 +1,5 @@
 //! A file as a list of statements, each in its section.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use cranelift_entity::PrimaryMap;
@@ -8,6 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::directive::{self, Class};
 use super::lexer::{Lexer, Syntax, Token, names};
+use super::sections::Sections;
+use super::statement::{Content, Statement};
 use crate::error::Error;
 use crate::format::arm::aarch32::set::{Assembler, Mode, forget_overwritten};
 use crate::format::arm::isa::instruction::Instruction;
@@ -17,65 +18,6 @@ use crate::ir::Origin;
 
 /// How many labels and directives are looked past for what they stand before.
 const NEARBY: usize = 32;
-/// What follows `.handlerdata` is an exception table like any other.
-const HANDLER_DATA: &str = ".gcc_except_table.handlerdata";
-
-#[derive(Clone, Debug)]
-pub(crate) enum Content {
-    Label,
-    Directive(Class),
-    Instruction(Arc<Instruction>),
-    /// An instruction that is not in the tables, a macro call, or a line that the assembler may repeat or skip.
-    Unknown,
-    /// Inline assembly with nothing in it, which is how a compiler fence is written.
-    Fence,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Statement<'a> {
-    /// Empty where the bytes are not UTF-8.
-    pub text: &'a str,
-    pub span: Range<usize>,
-    /// Its line in the input, and in the flat text.
-    pub line: u32,
-    pub row: u32,
-    pub section: u32,
-    pub content: Content,
-    /// It comes from inline assembly.
-    pub inline: bool,
-    /// The `.loc` in force.
-    pub location: Option<Origin>,
-    pub mode: Mode,
-}
-
-impl Statement<'_> {
-    pub fn instruction(&self) -> Option<&Instruction> {
-        if let Content::Instruction(instruction) = &self.content { Some(instruction) } else { None }
-    }
-
-    /// Whether control that reaches it runs something that the tables do not describe.
-    pub fn is_opaque(&self) -> bool {
-        matches!(self.content, Content::Unknown | Content::Directive(Class::Data(_) | Class::Pool | Class::Other))
-    }
-
-    /// Whether it emits numbers that are not said to be instructions.
-    pub fn is_data(&self) -> bool {
-        matches!(self.content, Content::Directive(Class::Data(_) | Class::Pool)) && !self.text.starts_with(".inst")
-    }
-
-    /// Whether it takes up room in its section.
-    pub fn emits(&self) -> bool {
-        self.instruction().is_some() || self.is_opaque()
-    }
-
-    /// Whether it may be a macro or a conditional line, and so define a label that cannot be seen.
-    pub fn may_hold_label(&self) -> bool {
-        match self.content {
-            Content::Directive(Class::Other) => directive::most_bytes(Class::Other, self.text).is_none(),
-            _ => matches!(self.content, Content::Unknown),
-        }
-    }
-}
 
 pub(crate) struct Source<'a> {
     pub bytes: &'a [u8],
@@ -106,11 +48,7 @@ struct Reader<'a> {
     includes: bool,
     compiled: bool,
     hides_sections: bool,
-    sections: Vec<&'a str>,
-    section_numbers: FxHashMap<(&'a str, &'a str), u32>,
-    /// The current section and the previous one.
-    section: (u32, u32),
-    pushed: Vec<(u32, u32)>,
+    sections: Sections<'a>,
     /// How many macro, repeat and conditional blocks are open.
     depth: usize,
     /// Within inline assembly, the number of statements before it.
@@ -131,7 +69,7 @@ impl<'a> Source<'a> {
             );
         }
         let mut reader = Reader { set, assembler: Assembler::new(cpu), ..Reader::default() };
-        reader.enter(".text", "");
+
         let mut statements = PrimaryMap::new();
         for (row, token) in Lexer::new(bytes, syntax) {
             let line = trace.place(row).input_line();
@@ -154,7 +92,7 @@ impl<'a> Source<'a> {
             if matches!(content, Content::Directive(Class::Location)) {
                 reader.location = Some(statements.next_key());
             }
-            let (section, inline, location) = (reader.section.0, reader.inline.is_some(), reader.location);
+            let (section, inline, location) = (reader.sections.current, reader.inline.is_some(), reader.location);
             statements.push(Statement { text, span, line, row: row as u32, section, content, inline, location, mode });
         }
         statements.values_mut().for_each(|statement| reader.assembler.complete(&mut statement.mode.features));
@@ -168,7 +106,7 @@ impl<'a> Source<'a> {
             is_apple,
             assembler,
             statements,
-            sections,
+            sections: sections.names,
             macros,
             includes,
             compiled,
@@ -180,9 +118,13 @@ impl<'a> Source<'a> {
         Syntax { set: self.set, is_apple: self.is_apple }
     }
 
-    /// Whether the assembler keeps a label of this name to itself.
+    /// How the names of the labels start that the assembler keeps to itself.
+    pub fn temporary_prefix(&self) -> &'static str {
+        if self.is_apple { "L" } else { ".L" }
+    }
+
     pub fn is_temporary(&self, name: &str) -> bool {
-        name.starts_with(if self.is_apple { "L" } else { ".L" })
+        name.starts_with(self.temporary_prefix())
     }
 
     /// Whether an unknown statement may stand for more than one instruction.
@@ -245,11 +187,9 @@ impl<'a> Reader<'a> {
                 self.includes |= name.eq_ignore_ascii_case(".include");
                 return Content::Unknown;
             }
-            Class::Section => self.switch(name, operands),
+            Class::Section => self.sections.switch(name, operands),
             Class::Other => self.includes |= name.eq_ignore_ascii_case(".include"),
-            Class::Attribute if name == ".fnend" && self.sections[self.section.0 as usize] == HANDLER_DATA => {
-                self.section = (self.section.1, self.section.0);
-            }
+            Class::Attribute if name == ".fnend" => self.sections.end_function(),
             Class::Attribute => self.compiled |= name == ".ident",
             // Compilers restate the mode round inline assembly, and that changes nothing.
             Class::Setting if self.set == Set::Aarch32 && !assigns && directive::assignment(text).is_none() => {
@@ -285,49 +225,5 @@ impl<'a> Reader<'a> {
             _ => {}
         }
         None
-    }
-
-    fn switch(&mut self, name: &'a str, operands: &'a str) {
-        let first = operands.split(',').next().unwrap_or_default().trim().trim_matches('"');
-        // Sections of one name are apart when their groups or `unique` numbers differ.
-        let group = operands.splitn(4, ',').nth(3).filter(|_| first.starts_with(".text")).unwrap_or_default();
-        match name.to_ascii_lowercase().as_str() {
-            ".section" if first.starts_with("__") && operands.contains(',') => self.enter_apple(first, operands),
-            ".const" => self.enter(".rodata", "__const"),
-            ".const_data" => self.enter(".data.rel.ro", "__const"),
-            ".section" => self.enter(first, group),
-            ".pushsection" => {
-                self.pushed.push(self.section);
-                let subsection = operands.split(',').nth(1).filter(|it| directive::number(it).is_some());
-                self.enter(first, subsection.map_or(group, |it| it.trim().trim_start_matches('0')));
-            }
-            ".handlerdata" => self.enter(HANDLER_DATA, ""),
-            ".popsection" => self.section = self.pushed.pop().unwrap_or(self.section),
-            ".previous" => self.section = (self.section.1, self.section.0),
-            ".subsection" => self.enter(self.sections[self.section.0 as usize], first.trim_start_matches('0')),
-            _ => self.enter(name, first.trim_start_matches('0')),
-        }
-    }
-
-    /// A section of Mach-O goes by the name of its like in ELF.
-    fn enter_apple(&mut self, segment: &'a str, operands: &'a str) {
-        match (segment, operands.split(',').nth(1).unwrap_or_default().trim()) {
-            ("__TEXT", "__text") => self.enter(".text", ""),
-            ("__TEXT", "__gcc_except_tab") => self.enter(".gcc_except_table", ""),
-            ("__TEXT", part) if ["__const", "__cstring", "__literal"].iter().any(|it| part.starts_with(it)) => {
-                self.enter(".rodata", part)
-            }
-            ("__DATA", "__const") => self.enter(".data.rel.ro", "__const"),
-            ("__DWARF", part) => self.enter(".debug", part),
-            (_, part) => self.enter(segment, part),
-        }
-    }
-
-    fn enter(&mut self, name: &'a str, part: &'a str) {
-        let number = *self.section_numbers.entry((name, part)).or_insert_with(|| {
-            self.sections.push(name);
-            self.sections.len() as u32 - 1
-        });
-        self.section = (number, self.section.0);
     }
 }

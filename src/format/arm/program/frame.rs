@@ -2,7 +2,8 @@
 
 use crate::format::arm::isa::set::Set;
 use crate::format::arm::parse::directive::{self, Class, number};
-use crate::format::arm::parse::source::{Content, Source, Statement};
+use crate::format::arm::parse::source::Source;
+use crate::format::arm::parse::statement::Statement;
 use crate::ir::Origin;
 use crate::machine::{Register, RegisterSet};
 
@@ -39,9 +40,7 @@ pub(crate) struct Frames {
 impl Frames {
     pub fn new(source: &Source) -> Frames {
         let (mut frame, mut remembered, mut changes) = (Frame::Absent, Vec::new(), Vec::new());
-        for (at, statement) in
-            source.statements.iter().filter(|(_, it)| matches!(it.content, Content::Directive(Class::Frame)))
-        {
+        for (at, statement) in source.statements.iter().filter(|(_, it)| it.is(Class::Frame)) {
             let (name, operands) = directive::split(statement.text);
             frame = match name.get(".cfi_".len()..).unwrap_or_default() {
                 "startproc" => Frame::Described { base: source.set.stack, offset: 0, saved: RegisterSet::EMPTY },
@@ -56,7 +55,7 @@ impl Frames {
             };
             changes.push((at, frame));
         }
-        let in_macro = |it: &Statement| matches!(it.content, Content::Unknown) && it.text.starts_with(".cfi_");
+        let in_macro = |it: &Statement| it.is_unknown() && it.text.starts_with(".cfi_");
         let is_for_windows = source.statements.values().any(|it| it.text.starts_with(".seh_"));
         let as_data = source.sections.iter().any(|it| [".eh_frame", ".debug_frame"].contains(it));
         let from_include = source.includes && source.statements.values().any(Statement::may_hold_label);

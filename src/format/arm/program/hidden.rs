@@ -1,10 +1,10 @@
-//! The names that only the assembler can resolve, because macros, repeats and conditionals are not expanded.
+//! The names that only the assembler can resolve, where macros, repeats and conditionals could not be expanded.
 
 use rustc_hash::FxHashSet;
 
 use crate::format::arm::parse::directive::{self, Class};
 use crate::format::arm::parse::lexer::{is_symbol_byte, names};
-use crate::format::arm::parse::source::{Content, Source};
+use crate::format::arm::parse::source::Source;
 use crate::ir::Origin;
 
 #[derive(Default)]
@@ -26,8 +26,8 @@ impl<'a> Hidden<'a> {
     pub fn new(source: &Source<'a>) -> Hidden<'a> {
         let mut hidden = Hidden { includes: source.includes, makes_labels: source.includes, ..Hidden::default() };
         for (at, statement) in source.statements.iter() {
-            let (text, unknown) = (statement.text, matches!(statement.content, Content::Unknown));
-            if unknown || matches!(statement.content, Content::Directive(Class::Setting)) {
+            let (text, unknown) = (statement.text, statement.is_unknown());
+            if unknown || statement.is(Class::Setting) {
                 // A line in a macro may be assembled many times.
                 let assigned = directive::assignment(text).filter(|(name, _)| !hidden.defined.insert(name) || unknown);
                 hidden.changing.extend(assigned.map(|(name, _)| name));

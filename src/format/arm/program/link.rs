@@ -4,13 +4,15 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::routine::{Callee, End, Position, Routine};
-use super::symbols::{Symbols, Uses};
+use super::symbols::Symbols;
+use super::uses::Uses;
 use crate::analysis::Blocks;
 use crate::format::arm::isa::instruction::{Flow, Instruction, Kind};
 use crate::format::arm::isa::set::Set;
 use crate::format::arm::parse::directive::{self, Class};
 use crate::format::arm::parse::lexer::{is_name, names};
-use crate::format::arm::parse::source::{Content, Source, Statement};
+use crate::format::arm::parse::source::Source;
+use crate::format::arm::parse::statement::{Content, Statement};
 use crate::ir::{Block, Origin};
 
 /// Beyond this many edges from jumps to the labels of tables, those labels are taken for entries instead.
@@ -84,11 +86,11 @@ fn slot(source: &Source, routine: &Routine, block: Block) -> Option<Origin> {
     let own = routine.statements_of(block);
     let first =
         own.iter().position(|&at| source.statements[at].instruction().is_some_and(|it| it.kind != Kind::Nop))?;
-    let leading = || own[..first].iter().map(|&at| &source.statements[at].content);
+    let leading = || own[..first].iter().map(|&at| &source.statements[at]);
     let is_slot = source.is_hand_written(&source.statements[own[first]])
         && !before.successors.contains(&block)
-        && !leading().any(|it| matches!(it, Content::Label))
-        && (leading().any(|it| matches!(it, Content::Directive(Class::Align)))
+        && !leading().any(Statement::is_label)
+        && (leading().any(|it| it.is(Class::Align))
             || routine.roots.iter().any(|&root| routine.blocks[root].uses.is_pointed_to()));
     is_slot.then_some(own[first])
 }

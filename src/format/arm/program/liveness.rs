@@ -13,7 +13,8 @@ use super::symbols::Symbols;
 use crate::format::arm::aarch32;
 use crate::format::arm::isa::instruction::Flow;
 use crate::format::arm::isa::set::{EVERYTHING, Set};
-use crate::format::arm::parse::source::{Source, Statement};
+use crate::format::arm::parse::source::Source;
+use crate::format::arm::parse::statement::Statement;
 use crate::ir::{Block, Test};
 use crate::machine::RegisterSet;
 
@@ -29,6 +30,12 @@ pub(crate) fn effects(statement: &Statement) -> (RegisterSet, RegisterSet) {
         None if statement.is_opaque() => (EVERYTHING, RegisterSet::EMPTY),
         None => Default::default(),
     }
+}
+
+/// What is live before the statement.
+pub(in crate::format::arm) fn live_before(statement: &Statement, live_after: RegisterSet) -> RegisterSet {
+    let (reads, writes) = effects(statement);
+    (live_after - writes) | reads
 }
 
 /// What the statement may write.

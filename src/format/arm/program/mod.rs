@@ -7,3 +7,4 @@ pub(super) mod liveness;
 pub(super) mod routine;
 pub(super) mod scopes;
 pub(super) mod symbols;
+mod uses;

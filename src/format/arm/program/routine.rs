@@ -6,12 +6,14 @@ use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
 use super::link::link_routines;
-use super::symbols::{Symbols, Uses};
+use super::symbols::Symbols;
+use super::uses::Uses;
 use crate::analysis::{Blocks, FlowGraph};
 use crate::format::arm::isa::instruction::{Flow, Kind};
 use crate::format::arm::isa::set::Set;
 use crate::format::arm::parse::directive::Class;
-use crate::format::arm::parse::source::{Content, Source};
+use crate::format::arm::parse::source::Source;
+use crate::format::arm::parse::statement::Content;
 use crate::ir::{Block, Origin};
 use crate::machine::RegisterSet;
 
@@ -56,6 +58,12 @@ pub(crate) struct CodeBlock {
 }
 
 impl CodeBlock {
+    /// With no statements yet.
+    fn at(start: usize) -> CodeBlock {
+        let (successors, uses, written, read) = Default::default();
+        CodeBlock { range: start..start, successors, end: End::Local, uses, written, read }
+    }
+
     pub fn stays_or_returns(&self) -> bool {
         matches!(self.end, End::Local | End::Return)
     }
@@ -91,15 +99,16 @@ impl Routine<'_> {
     }
 
     pub fn add_exit(&mut self, end: End) -> Block {
-        self.blocks.push(CodeBlock {
-            range: 0..0,
-            successors: Blocks::new(),
-            end,
-            uses: Uses::default(),
-            written: RegisterSet::EMPTY,
-            read: RegisterSet::EMPTY,
-        })
+        self.blocks.push(CodeBlock { end, ..CodeBlock::at(0) })
     }
+}
+
+/// The routine and the block that a statement is in.
+pub(in crate::format::arm) fn locate(routines: &[Routine], at: Origin) -> Option<Position> {
+    routines.iter().enumerate().find_map(|(index, routine)| {
+        let place = routine.statements.binary_search(&at).ok()?;
+        Some((index, routine.blocks.iter().find(|(_, it)| it.range.contains(&place))?.0))
+    })
 }
 
 pub(crate) fn find_routines<'a>(source: &Source<'a>, symbols: &Symbols) -> Vec<Routine<'a>> {
@@ -158,21 +167,13 @@ fn is_special(source: &Source, routine: &Routine) -> bool {
 
 /// A block starts at a label that is used and ends at a transfer. Labels with only padding between them share one.
 fn split_blocks(source: &Source, symbols: &Symbols, routine: &mut Routine, mut place: impl FnMut(Origin, Block)) {
-    let open = |start: usize| CodeBlock {
-        range: start..start,
-        successors: Blocks::new(),
-        end: End::Local,
-        uses: Uses::default(),
-        written: RegisterSet::EMPTY,
-        read: RegisterSet::EMPTY,
-    };
     // A loop needs a block before it, even where its label is the first line of a section.
-    let (mut block, mut only_labels) = (open(0), symbols.uses[routine.statements[0]].starts_routine);
+    let (mut block, mut only_labels) = (CodeBlock::at(0), symbols.uses[routine.statements[0]].starts_routine);
     for (index, &at) in routine.statements.iter().enumerate() {
         let (statement, uses) = (&source.statements[at], symbols.uses[at]);
-        if uses.leads() && matches!(statement.content, Content::Label) {
+        if uses.leads() && statement.is_label() {
             if !only_labels {
-                routine.blocks.push(std::mem::replace(&mut block, open(index)));
+                routine.blocks.push(std::mem::replace(&mut block, CodeBlock::at(index)));
             }
             block.uses = block.uses.with(uses);
             only_labels = !uses.starts_routine;
@@ -181,7 +182,7 @@ fn split_blocks(source: &Source, symbols: &Symbols, routine: &mut Routine, mut p
         only_labels &= matches!(statement.content, Content::Label | Content::Directive(Class::Location | Class::Align));
         block.range.end = index + 1;
         if statement.instruction().is_some_and(|instruction| instruction.flow != Flow::Next) {
-            routine.blocks.push(std::mem::replace(&mut block, open(index + 1)));
+            routine.blocks.push(std::mem::replace(&mut block, CodeBlock::at(index + 1)));
             only_labels = true;
         }
     }

@@ -6,11 +6,11 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 
 use super::liveness::may_write;
-use super::routine::Routine;
+use super::routine::{Routine, locate};
 use crate::analysis::{Loop, find_loops};
 use crate::error::Error;
 use crate::format::arm::parse::annotation::{self, Annotation, Wish};
-use crate::format::arm::parse::source::{Content, Source};
+use crate::format::arm::parse::source::Source;
 use crate::format::arm::unfold::Trace;
 use crate::ir::{Block, Origin};
 use crate::machine::RegisterSet;
@@ -106,7 +106,7 @@ impl Finder<'_> {
     fn scope(&mut self, at: Origin) -> Option<Scope> {
         let statements = &self.source.statements;
         let next = (at.index()..statements.len()).map(Origin::new).find(|&at| statements[at].emits())?;
-        let index = self.routines.iter().position(|it| it.statements.binary_search(&next).is_ok())?;
+        let (index, block) = locate(self.routines, next)?;
         let routine = &self.routines[index];
         let loops = &*self.loops.entry(index).or_insert_with(|| find_loops(&routine.flow_graph()));
         let in_blocks = |blocks: &mut dyn Iterator<Item = Block>| {
@@ -119,11 +119,9 @@ impl Finder<'_> {
             let own = in_blocks(&mut the_loop.blocks.iter().copied().filter(is_own));
             Scope { routine: index, statements: in_blocks(&mut the_loop.blocks.iter().copied()), own: Some(own) }
         };
-        let position = routine.statements.binary_search(&next).ok()?;
-        let block = routine.blocks.iter().find(|(_, it)| it.range.contains(&position))?.0;
         let round = loops.iter().filter(|it| it.contains(block)).max_by_key(|it| it.depth);
-        let is_first = !routine.statements[..position].iter().any(|&it| statements[it].emits());
-        let is_label = |at: &&Origin| matches!(statements[**at].content, Content::Label);
+        let is_first = !routine.statements.iter().take_while(|&&it| it < next).any(|&it| statements[it].emits());
+        let is_label = |at: &&Origin| statements[**at].is_label();
         let is_above_function = routine.statements.first().filter(is_label).is_some_and(|&label| at <= label);
         let function = || Scope { routine: index, statements: routine.statements.clone(), own: None };
         match (round, self.regions.iter().find(|it| it.contains(&at))) {

@@ -4,73 +4,14 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::hidden::Hidden;
+use super::uses::Uses;
 use crate::format::arm::isa::instruction::{Flow, Kind};
 use crate::format::arm::isa::set::Set;
 use crate::format::arm::parse::directive::{self, Class, assignment};
 use crate::format::arm::parse::lexer::{is_name, names};
-use crate::format::arm::parse::source::{Content, Source, Statement};
+use crate::format::arm::parse::source::Source;
+use crate::format::arm::parse::statement::{Content, Statement};
 use crate::ir::{Object, Origin};
-
-/// How a label is used. Debug information does not count: its labels only have to survive.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Uses {
-    pub branched_to: bool,
-    /// It is global, typed as a function, or called.
-    pub starts_routine: bool,
-    /// Other files can call it.
-    pub global: bool,
-    /// It is an entry of a table in data.
-    pub in_table: bool,
-    /// A table's entries are distances from it.
-    pub table_base: bool,
-    /// An instruction takes its address.
-    pub addressed: bool,
-    /// The unwinder may land on it.
-    pub landing_pad: bool,
-    /// It bounds a range of an exception table.
-    pub bounds_range: bool,
-    /// Something that we cannot follow refers to it.
-    pub escapes: bool,
-    /// A macro or a conditional line names it, perhaps to call it.
-    pub named_unseen: bool,
-    /// Its address is put in the link register, so any return may lead to it.
-    pub returned_to: bool,
-    /// A branch goes some bytes past it.
-    pub counted_from: bool,
-}
-
-impl Uses {
-    pub fn with(self, other: Uses) -> Uses {
-        Uses {
-            branched_to: self.branched_to || other.branched_to,
-            starts_routine: self.starts_routine || other.starts_routine,
-            global: self.global || other.global,
-            in_table: self.in_table || other.in_table,
-            table_base: self.table_base || other.table_base,
-            addressed: self.addressed || other.addressed,
-            landing_pad: self.landing_pad || other.landing_pad,
-            bounds_range: self.bounds_range || other.bounds_range,
-            escapes: self.escapes || other.escapes,
-            named_unseen: self.named_unseen || other.named_unseen,
-            returned_to: self.returned_to || other.returned_to,
-            counted_from: self.counted_from || other.counted_from,
-        }
-    }
-
-    /// Whether control can arrive other than from the line before.
-    pub fn leads(self) -> bool {
-        self.branched_to || self.starts_routine || self.is_pointed_to() || self.landing_pad || self.escapes
-    }
-
-    /// Whether a register may come to hold its address. A table may hold distances from a label or back to it.
-    pub fn is_pointed_to(self) -> bool {
-        self.in_table || self.table_base || self.addressed
-    }
-
-    pub fn is_listed(self) -> bool {
-        self.in_table || self.table_base && !self.addressed
-    }
-}
 
 pub(crate) struct Symbols<'a> {
     labels: FxHashMap<&'a str, Origin>,
@@ -113,7 +54,7 @@ impl<'a> Symbols<'a> {
             objects: FxHashMap::default(),
             aliases: FxHashSet::default(),
             thumb_function: false,
-            temporary: if source.is_apple { "L" } else { ".L" },
+            temporary: source.temporary_prefix(),
             variant_pcs: source.directives(".variant_pcs").map(|(_, name)| name.trim_matches('"')).collect(),
         };
         let statements = || source.statements.iter().filter(|(_, it)| !is_debug(source.sections[it.section as usize]));
@@ -203,7 +144,7 @@ impl<'a> Symbols<'a> {
 
     /// A name that is set to a label stands for it, so that a call through it is seen. It is no object of its own.
     fn read_aliases(&mut self, source: &Source<'a>) {
-        let settings = source.statements.values().filter(|it| matches!(it.content, Content::Directive(Class::Setting)));
+        let settings = source.statements.values().filter(|it| it.is(Class::Setting));
         let (mut set_to, mut pending) = (FxHashMap::<&str, Vec<&str>>::default(), Vec::new());
         for (alias, value) in settings.filter_map(|it| assignment(it.text)) {
             self.aliases.insert(alias);
@@ -223,7 +164,7 @@ impl<'a> Symbols<'a> {
 
     /// Control never comes to the label of a pool or of a table, nor to one that a distance is merely counted from.
     fn forget_non_code(&mut self, source: &Source) {
-        for (at, statement) in source.statements.iter().filter(|(_, it)| matches!(it.content, Content::Label)) {
+        for (at, statement) in source.statements.iter().filter(|(_, it)| it.is_label()) {
             let Some(next) = source.next_emitting(at) else { continue };
             let reads_place =
                 next.instruction().is_some_and(|it| it.kind == Kind::Anchored || next.text.starts_with("tb"));

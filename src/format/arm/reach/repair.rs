@@ -14,7 +14,9 @@ use crate::format::arm::isa::instruction::{Flow, Instruction, Kind};
 use crate::format::arm::isa::set::Set;
 use crate::format::arm::parse::directive::{self, Class, number};
 use crate::format::arm::parse::lexer::names;
-use crate::format::arm::parse::source::Content;
+use crate::format::arm::parse::statement::Content;
+use crate::format::arm::parse::statement::Statement;
+use crate::format::arm::program::routine::locate;
 use crate::format::arm::write::patch::{Part, Patch};
 use crate::format::text::Edit;
 use crate::ir::{Origin, Test};
@@ -28,7 +30,7 @@ impl File<'_> {
         }
         let (mnemonic, _) = directive::split(statement.text);
         let (edits, added_bytes, last) = match statement.instruction() {
-            None if matches!(statement.content, Content::Directive(Class::Data(4..))) => self.align_data(at)?,
+            None if statement.is_wide_data() => self.align_data(at)?,
             None => self.widen_table(at)?,
             Some(it)
                 if matches!(it.flow, Flow::Jump(_) | Flow::Branch(Test::Flags(_), _)) && mnemonic.ends_with(".n") =>
@@ -63,8 +65,7 @@ impl File<'_> {
     fn align_data(&self, data: Origin) -> Option<(Vec<Edit>, i64, Origin)> {
         let (statements, last) = (&self.source.statements, self.thumb_before_data(data)?);
         statements[last].instruction().filter(|it| matches!(it.flow, Flow::Jump(_) | Flow::Return))?;
-        let label =
-            (last.index()..data.index()).map(Origin::new).find(|&at| matches!(statements[at].content, Content::Label));
+        let label = (last.index()..data.index()).map(Origin::new).find(|&at| statements[at].is_label());
         Some((vec![self.insert_before(label.unwrap_or(data), "\t.p2align\t2\n")], 2, data))
     }
 
@@ -72,10 +73,7 @@ impl File<'_> {
         let Flow::Branch(Test::Zero { zero, .. }, label) = &instruction.flow else { return None };
         let (set, before_label) = (self.source.set, 0..self.source.statements[at].text.rfind(&**label)?);
         let register = (set.register_name)(instruction.reads[0]);
-        let (index, block) = self.routines.iter().enumerate().find_map(|(index, routine)| {
-            let position = routine.statements.binary_search(&at).ok()?;
-            Some((index, routine.blocks.iter().find(|(_, data)| data.range.contains(&position))?.0))
-        })?;
+        let (index, block) = locate(&self.routines, at)?;
         if !self.liveness.live_out(index, block).touches(set.flags) {
             let text = format!("cmp\t{register}, #0\n\tb{}\t", if *zero { "eq" } else { "ne" });
             return Some((vec![self.replace_within(at, before_label, &text)], 4, at));
@@ -98,11 +96,8 @@ impl File<'_> {
             .as_ref()
             .filter(|symbol| self.symbols.object(symbol).is_some_and(|it| it.constant))?;
         let label = self.symbols.resolve(symbol, at)?;
-        let pool =
-            self.source.statements.values().skip(label.index()).filter(|it| !matches!(it.content, Content::Label));
-        let is_words = |it: &&crate::format::arm::parse::source::Statement| {
-            matches!(it.content, Content::Directive(Class::Data(4))) && it.is_data()
-        };
+        let pool = self.source.statements.values().skip(label.index()).filter(|it| !it.is_label());
+        let is_words = |it: &&Statement| it.is(Class::Data(4)) && it.is_data();
         let words = pool.take_while(is_words).flat_map(|it| {
             let (name, operands) = directive::split(it.text);
             operands.split(',').map(move |word| (name, word))
@@ -131,7 +126,7 @@ impl File<'_> {
     /// The entries of the `tbb` table that this one is in.
     pub(super) fn byte_table(&self, entry: Origin) -> Option<(Origin, Vec<Origin>)> {
         let statements = &self.source.statements;
-        let is_entry = |at: &Origin| matches!(statements[*at].content, Content::Directive(Class::Data(1)));
+        let is_entry = |at: &Origin| statements[*at].is(Class::Data(1));
         let before = (0..entry.index()).rev().map(Origin::new).filter(|&at| statements[at].emits());
         let jump =
             { before }.find(|at| !is_entry(at)).filter(|&at| directive::split(statements[at].text).0 == "tbb")?;

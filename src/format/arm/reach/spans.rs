@@ -11,7 +11,8 @@ use crate::format::arm::isa::instruction::Flow;
 use crate::format::arm::isa::set::Set;
 use crate::format::arm::parse::directive::{self, Class, most_bytes, number};
 use crate::format::arm::parse::lexer::names;
-use crate::format::arm::parse::source::{Content, Source};
+use crate::format::arm::parse::source::Source;
+use crate::format::arm::parse::statement::Content;
 use crate::ir::Origin;
 
 /// References that reach this far cross lines of unknown size too often to give up on, so those get a generous size.
@@ -54,7 +55,7 @@ pub(super) fn find_spans(file: &File, offsets: &Offsets) -> Vec<Span> {
         let (first, last) = (one.min(other), one.max(other));
         let travels =
             source.statements[from].instruction().is_some_and(|it| it.flow == Flow::Next || source.set == Set::Aarch64);
-        let aligns = matches!(source.statements[from].content, Content::Directive(Class::Data(4..)));
+        let aligns = source.statements[from].is_wide_data();
         let span = |first, last, slack| Span { first, last, slack, from, travels, aligns, state: State::Untouched };
         let sections = [first, last].map(|at| source.statements[at].section as usize);
         if sections[0] == sections[1] {
@@ -102,7 +103,7 @@ fn for_each_reference(file: &File, mut add: impl FnMut(Origin, [Origin; 2], u64)
             Content::Directive(Class::Align) if most_bytes(Class::Align, statement.text) >= Some(2) => {
                 aligned.insert(statement.section, at);
             }
-            Content::Directive(Class::Data(4..)) if file.thumb_before_data(at).is_some() => {
+            Content::Directive(_) if statement.is_wide_data() && file.thumb_before_data(at).is_some() => {
                 add(at, [aligned.get(&statement.section).copied().unwrap_or(start), at], 0);
             }
             Content::Directive(Class::Data(bytes @ ..=2)) if operands.contains('-') => {
@@ -132,7 +133,7 @@ fn pools(source: &Source) -> FxHashMap<u32, Vec<Origin>> {
     let mut pools = FxHashMap::<u32, (Vec<Origin>, Option<Origin>)>::default();
     for (at, statement) in source.statements.iter().filter(|_| source.set == Set::Aarch32) {
         let (own, last) = pools.entry(statement.section).or_default();
-        own.extend(matches!(statement.content, Content::Directive(Class::Pool)).then_some(at));
+        own.extend(statement.is(Class::Pool).then_some(at));
         *last = Some(at);
     }
     pools.into_iter().map(|(section, (own, last))| (section, own.into_iter().chain(last).collect())).collect()
@@ -141,7 +142,7 @@ fn pools(source: &Source) -> FxHashMap<u32, Vec<Origin>> {
 /// The most constants that come before the one that `load` asks for in `pool`.
 fn pools_before(source: &Source, load: Origin, pool: Origin) -> u64 {
     let earlier = source.statements.values().as_slice()[..load.min(pool).index()].iter().rev();
-    let own = earlier.take_while(|it| !matches!(it.content, Content::Directive(Class::Pool))).take(2048);
+    let own = earlier.take_while(|it| !it.is(Class::Pool)).take(2048);
     own.filter(|it| is_pooled(source, it.text)).count() as u64
 }
 

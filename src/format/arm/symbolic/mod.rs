@@ -20,7 +20,7 @@ use super::file::File;
 use super::isa::set::{EVERYTHING, Set};
 use super::parse::architecture;
 use super::parse::lexer::{Lexer, Syntax, Token};
-use super::parse::source::Content;
+use super::parse::statement::Content;
 use super::program::liveness::{Calls, effects};
 use super::program::routine::Routine;
 use super::unfold::Trace;

@@ -11,7 +11,7 @@ use super::Job;
 use super::template::Symbol;
 use crate::error::Error;
 use crate::format::arm::isa::set::{EVERYTHING, Set};
-use crate::format::arm::program::liveness::{effects, may_write};
+use crate::format::arm::program::liveness::{live_before, may_write};
 use crate::format::arm::program::routine::{Callee, End};
 use crate::ir::{Block, Origin};
 use crate::machine::{Register, RegisterSet};
@@ -119,8 +119,7 @@ impl Webs {
                         live.remove(&symbol);
                     }
                 }
-                let (read, written) = effects(statement);
-                busy = ((busy - written) | read) - job.unused;
+                busy = live_before(statement, busy) - job.unused;
                 if position == 0 {
                     webs.points.push((at, live.iter().map(|(&symbol, &node)| (symbol, node)).collect(), busy));
                 }

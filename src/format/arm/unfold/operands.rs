@@ -4,14 +4,18 @@ use rustc_hash::FxHashMap;
 
 use super::evaluate::Constants;
 use super::macros::leading_name;
+use crate::format::arm::isa::condition::condition_named;
 use crate::format::arm::isa::set::Set;
 use crate::format::arm::parse::expression::number;
 
-const CONDITIONS: &str = "eq ne cs hs cc lo mi pl vs vc hi ls ge lt gt le al nv";
 const MODIFIERS: &str = "lsl lsr asr ror msl asl mul uxtb uxth uxtw uxtx sxtb sxth sxtw sxtx";
 
 fn is_among(list: &str, word: &str) -> bool {
     list.split(' ').any(|it| it.eq_ignore_ascii_case(word))
+}
+
+fn is_condition(word: &str) -> bool {
+    condition_named(word).is_some() || is_among("al nv", word)
 }
 
 #[derive(Default)]
@@ -26,7 +30,7 @@ pub(super) struct Names {
 fn ends_in_label(mnemonic: &str, operands: &str) -> bool {
     let mnemonic = mnemonic.to_ascii_lowercase();
     let stem = mnemonic.split('.').next().unwrap_or_default();
-    let branches = |name: &str| stem.strip_prefix(name).is_some_and(|it| it.is_empty() || is_among(CONDITIONS, it));
+    let branches = |name: &str| stem.strip_prefix(name).is_some_and(|it| it.is_empty() || is_condition(it));
     let loads = ["ld", "vld", "prf", "pl"].iter().any(|it| stem.starts_with(it)) && !operands.contains(['[', '{', '=']);
     ["b", "bl", "adr"].into_iter().any(branches) || loads || is_among("adrp cbz cbnz tbz tbnz le letp wls wlstp", stem)
 }
@@ -79,8 +83,7 @@ impl Names {
             }
         }
         let last = &operands[start..];
-        let is_condition = ends_in_condition(mnemonic) && is_among(CONDITIONS, last.trim_ascii());
-        if is_condition || ends_in_label(mnemonic, operands) {
+        if ends_in_condition(mnemonic) && is_condition(last.trim_ascii()) || ends_in_label(mnemonic, operands) {
             text.push_str(last);
         } else {
             self.push_piece(last, &mut text);

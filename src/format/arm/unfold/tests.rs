@@ -1,6 +1,7 @@
 //! The real assemblers say what a source means. Its flat text must mean the same, and so must any mixture of the two.
 
 use super::*;
+use crate::format::arm::parse::statement::Statement;
 use crate::format::arm::tools::{attempt, run};
 
 const TOOLS_64: [&str; 2] = ["aarch64-linux-gnu-gcc", "clang-22 --target=aarch64-linux-gnu"];
@@ -24,10 +25,7 @@ fn check(tools: &[&str], source: &str) {
     let unknown = file.source.statements.values().filter(|it| it.may_hold_label()).map(|it| it.text);
     assert_eq!(unknown.collect::<Vec<_>>(), [""; 0]);
     let instructions = file.source.statements.values().filter(|it| it.instruction().is_some());
-    let marked = |it: &crate::format::arm::parse::source::Statement| Edit {
-        range: it.span.clone(),
-        text: format!("{} /* edited */", it.text).into(),
-    };
+    let marked = |it: &Statement| Edit { range: it.span.clone(), text: format!("{} /* edited */", it.text).into() };
     let edits: Vec<Edit> = instructions.map(marked).collect();
     let every = |step: usize| text.fold(edits.iter().skip(step / 2).step_by(step).cloned().collect()).unwrap();
     let (all, some) = (every(1), every(3));

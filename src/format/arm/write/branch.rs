@@ -4,9 +4,11 @@ use std::ops::RangeInclusive;
 
 use super::fast_path::Writer;
 use super::listing::Listing;
-use crate::format::arm::aarch32::LOOP_REACH;
-use crate::format::arm::aarch32::set::{condition_name, spell_branch, unconditional};
+use crate::analysis::{FlowGraph, Liveness};
+use crate::format::arm::aarch32::set::unconditional;
+use crate::format::arm::aarch32::{LOOP_REACH, spell_branch};
 use crate::format::arm::aarch64;
+use crate::format::arm::isa::condition::condition_name;
 use crate::format::arm::isa::instruction::{Flow, Instruction};
 use crate::format::arm::isa::set::Set;
 use crate::ir::{Block, Condition, FlagTest, Inst, Predicate, Test, Type, Value};
@@ -108,7 +110,7 @@ impl Writer<'_> {
     /// `cbz` reaches too little to be copied, and a comparison takes its place.
     fn may_set_flags(&self, block: Block) -> bool {
         let function = &self.rewrite.function;
-        let liveness = crate::analysis::Liveness::new(function, &crate::analysis::FlowGraph::of(function));
+        let liveness = Liveness::new(function, &FlowGraph::of(function));
         self.piece.free.contains(self.file.source.set.flags)
             && liveness.live_out(function, block).all(|it| function.ty(it) != Type::Flags)
     }

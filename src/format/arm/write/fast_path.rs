@@ -13,10 +13,9 @@ use super::patch::{Part, Patch};
 use super::save::SaveArea;
 use crate::analysis::FlowGraph;
 use crate::format::arm::file::File;
-use crate::format::arm::isa::instruction::{Flow, Kind};
+use crate::format::arm::isa::instruction::Flow;
 use crate::format::arm::lift::piece::{Piece, Setting};
 use crate::format::arm::parse::directive::{Class, most_bytes};
-use crate::format::arm::parse::source::Content;
 use crate::format::arm::program::routine::Routine;
 use crate::format::text::Edit;
 use crate::ir::{Block, BlockData, Condition, Inst, Origin, Terminator};
@@ -55,9 +54,7 @@ impl Writer<'_> {
             top = Block::new(top.index() - 1);
         }
         let own = routine.statements_of(header);
-        let settled = own.iter().rposition(|&at| {
-            file.symbols.uses[at].leads() || matches!(statements[at].content, Content::Directive(Class::Frame))
-        });
+        let settled = own.iter().rposition(|&at| file.symbols.uses[at].leads() || statements[at].is(Class::Frame));
         let after_label = *own.get(settled.map_or(0, |at| at + 1)).ok_or(Reason::NoGain)?;
         let place = if top == header { after_label } else { routine.statements_of(top)[0] };
         let frame = file.frames.at(after_label);
@@ -146,9 +143,8 @@ impl Writer<'_> {
         let before = routine.statements[..routine.blocks[header].range.start].iter().rev();
         let nearby = routine.statements_of(header).iter().take_while(|&&at| at < first).chain(before.take(4));
         let nearby = nearby.map(|&at| &file.source.statements[at]).take_while(|it| it.instruction().is_none());
-        let alignment = nearby.into_iter().find(|it| {
-            matches!(it.content, Content::Directive(Class::Align)) && most_bytes(Class::Align, it.text).is_some()
-        });
+        let alignment =
+            nearby.into_iter().find(|it| it.is(Class::Align) && most_bytes(Class::Align, it.text).is_some());
         alignment.iter().for_each(|it| listing.line(it.text));
         listing.label(&original);
         alignment.map_or(0, |it| most_bytes(Class::Align, it.text).unwrap_or(0) as i64)
@@ -228,12 +224,8 @@ impl Writer<'_> {
         if !near.into_iter().all(|(way, to, end)| start(to).is_some_and(|start| way.contains(&(start - end)))) {
             return Err(Reason::Reach);
         }
-        if listing.after_access
-            && self
-                .file
-                .neighbour(self.routine.statements_of(self.setting.header.1)[0], true)
-                .is_some_and(|it| it.kind == Kind::WideAccumulate)
-        {
+        let header = self.routine.statements_of(self.setting.header.1)[0];
+        if listing.after_access && self.file.precedes_wide_accumulate(header) {
             listing.instruction("nop");
         }
         Ok(())

@@ -5,11 +5,10 @@ use super::patch::{Part, Patch};
 use super::save::SaveArea;
 use super::spelling::Line;
 use crate::format::arm::file::File;
-use crate::format::arm::isa::instruction::{Flow, Kind};
+use crate::format::arm::isa::instruction::Flow;
 use crate::format::arm::lift::piece::Piece;
 use crate::format::arm::parse::annotation;
 use crate::format::arm::parse::directive::Class;
-use crate::format::arm::parse::source::Content;
 use crate::format::text::Edit;
 use crate::ir::{Block, Inst, Origin};
 use crate::machine::RegisterSet;
@@ -33,7 +32,7 @@ impl File<'_> {
             slots.iter().filter_map(|&at| statements[at].instruction()).map(|it| i64::from(it.bytes)).sum();
         let (nops, slots): (Vec<Origin>, Vec<Origin>) = slots.iter().partition(|&&at| self.is_erratum_nop(at));
         // The padding of an alignment must not take an instruction's place in an IT or a VPT block.
-        let aligns = |at: u32| matches!(statements[Origin::from_u32(at)].content, Content::Directive(Class::Align));
+        let aligns = |at: u32| statements[Origin::from_u32(at)].is(Class::Align);
         let opens = |line: &Line| line.only_opens || line.text.starts_with("vpt");
         let is_padded = lines.iter().any(opens) && (first.as_u32()..last.as_u32()).any(aligns);
         // Where registers are saved, all of the code goes between the two instructions that do so.
@@ -67,10 +66,7 @@ impl File<'_> {
         }
         listing.locate(Some(last));
         edits.extend(listing.moved.iter().map(|&at| self.delete(at)));
-        if avoids_erratum
-            && listing.after_access
-            && self.neighbour(last, true).is_some_and(|it| it.kind == Kind::WideAccumulate)
-        {
+        if avoids_erratum && listing.after_access && self.precedes_wide_accumulate(last) {
             listing.instruction("nop");
         }
         if !listing.text.is_empty() {

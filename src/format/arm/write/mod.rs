@@ -18,7 +18,6 @@ use super::file::File;
 use super::isa::set::Set;
 use super::lift::piece::Piece;
 use super::parse::directive::Class;
-use super::parse::source::Content;
 use crate::format::text::Edit;
 use crate::ir::Origin;
 use crate::machine::{Cpu, Erratum};
@@ -55,8 +54,7 @@ impl File<'_> {
         let statements = self.source.statements.values().as_slice();
         let after = statements[among.end().index() + 1..].iter().take_while(|it| it.instruction().is_none());
         let nearby = statements[among.start().index()..=among.end().index()].iter().chain(after);
-        let asserting = nearby
-            .filter(|it| matches!(it.content, Content::Directive(Class::Location)) && it.text.ends_with("view 0"));
+        let asserting = nearby.filter(|it| it.is(Class::Location) && it.text.ends_with("view 0"));
         asserting.map(|it| Edit { range: it.span.end - 1..it.span.end, text: b"-0".into() }).collect()
     }
 

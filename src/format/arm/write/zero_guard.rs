@@ -11,8 +11,9 @@ use cranelift_entity::EntityRef;
 use super::fast_path::Writer;
 use crate::format::arm::isa::instruction::{Flow, Instruction};
 use crate::format::arm::parse::directive::most_bytes;
-use crate::format::arm::parse::source::{Content, Statement};
+use crate::format::arm::parse::statement::{Content, Statement};
 use crate::format::arm::program::liveness::{effects, may_write};
+use crate::format::arm::program::routine::CodeBlock;
 use crate::format::text::Edit;
 use crate::ir::{Block, FlagTest, Inst, Linear, Meaning, Origin, Predicate, Test};
 use crate::machine::Register;
@@ -41,7 +42,7 @@ impl Writer<'_> {
         let count = self.rewrite.assignment.registers[self.first_start()?.args[0]]?;
         let guard = self.setting.guard?;
         let is_between = |block: Block| guard < block && block <= header;
-        let enters = |(from, data): (Block, &crate::format::arm::program::routine::CodeBlock)| {
+        let enters = |(from, data): (Block, &CodeBlock)| {
             !self.setting.blocks.contains(&from)
                 && data.successors.iter().any(|&to| is_between(to) && to.index() != from.index() + 1)
         };

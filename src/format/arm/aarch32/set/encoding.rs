@@ -7,9 +7,11 @@ use std::sync::{Arc, LazyLock};
 
 use super::Mode;
 use crate::format::arm::aarch32::decode::decode_for;
+use crate::format::arm::aarch32::emit::operation;
 use crate::format::arm::aarch32::hole::fill;
 use crate::format::arm::aarch32::register::{CARRY, FLAGS, LR, NZ, NZC};
-use crate::format::arm::aarch32::{Within, condition_name, decode, with_flags};
+use crate::format::arm::aarch32::{Within, decode, with_flags};
+use crate::format::arm::isa::condition::condition_name;
 use crate::format::arm::isa::instruction::{Instruction, Kind};
 use crate::ir::{IMPLICIT, Linear, Meaning, Operand, Operation, Predication, Restriction};
 use crate::machine::{Encoding, LoopUnit, Register};
@@ -82,12 +84,8 @@ pub(in crate::format::arm) fn unconditional(instruction: &Instruction) -> Option
     (read.flow == instruction.flow && read.writes == instruction.writes && read.kind == Kind::Ordinary).then_some(plain)
 }
 
-fn operation(text: &str) -> Arc<Operation> {
-    decode(text, true, Within::Nothing).unwrap_or_else(|| panic!("`{text}` is not in the tables")).op
-}
-
 pub(in crate::format::arm::aarch32) fn decrement() -> Arc<Operation> {
-    static DECREMENT: LazyLock<Arc<Operation>> = LazyLock::new(|| operation("subs r0, r1, #1"));
+    static DECREMENT: LazyLock<Arc<Operation>> = LazyLock::new(|| operation("subs r0, r1, #1", true));
     DECREMENT.clone()
 }
 
@@ -106,7 +104,7 @@ pub(in crate::format::arm) fn loop_step(step: u8) -> Arc<Operation> {
 
 pub(in crate::format::arm::aarch32) fn loop_unit() -> LoopUnit {
     static UNIT: LazyLock<LoopUnit> = LazyLock::new(|| {
-        let start = Operation { restrictions: vec![IN_COUNTER], ..Operation::clone(&operation("dls lr, r0")) };
+        let start = Operation { restrictions: vec![IN_COUNTER], ..Operation::clone(&operation("dls lr, r0", true)) };
         LoopUnit { start: Arc::new(start), step: loop_step(1), counter: LR }
     });
     UNIT.clone()

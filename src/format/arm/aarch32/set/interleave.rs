@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use crate::format::arm::aarch32::hole::{Hole, replace_holes};
 use crate::format::arm::isa::instruction::{Flow, Instruction};
-use crate::format::arm::parse::source::{Content, Statement};
+use crate::format::arm::parse::statement::{Content, Statement};
 use crate::ir::{Linear, Meaning, Restriction};
 use crate::machine::RegisterSet;
 

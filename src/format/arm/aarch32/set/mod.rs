@@ -8,7 +8,6 @@ mod opener;
 mod split;
 mod widen;
 
-pub(crate) use super::{Aarch32, condition_name, spell_branch};
 pub(in crate::format::arm) use assembler::{Assembler, Mode, states_architecture};
 pub(in crate::format::arm) use conventions::{CONVENTIONS, FRAME_POINTERS, STATIC_BASE, results};
 pub(crate) use encoding::without_flags;

@@ -2,7 +2,7 @@
 //!
 //! Each instruction of a block sees the flags or the predicate as the one before left them, so any run may share one.
 
-use crate::format::arm::aarch32::condition_name;
+use crate::format::arm::isa::condition::condition_name;
 use crate::ir::{Operation, Predication};
 
 const LONGEST_BLOCK: usize = 4;

@@ -96,7 +96,10 @@ impl Widener<'_> {
     }
 
     fn registers(&self, result: bool, old: u8, new: u8) -> (Register, Register) {
-        let of = |instruction: &Instruction, index: u8| if result { &instruction.writes } else { &instruction.reads }[usize::from(index)];
+        let of = |instruction: &Instruction, index: u8| {
+            let registers = if result { &instruction.writes } else { &instruction.reads };
+            registers[usize::from(index)]
+        };
         (of(self.old, old), of(&self.new, new))
     }
 

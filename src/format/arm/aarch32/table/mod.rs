@@ -20,27 +20,21 @@ use smallvec::SmallVec;
 use super::address::Mode;
 use super::pattern::{Slot, Variant};
 use super::syntax::{DataType, DataTypes, Written};
+use crate::format::arm::isa;
 use crate::format::arm::isa::instruction::Kind;
-use crate::ir::Effect;
 
-pub(super) struct Row {
-    pub mnemonics: &'static str,
-    types: &'static str,
-    operands: &'static str,
-    class: &'static str,
-    pub effect: Effect,
-    pub kind: Kind,
-    pub control: Control,
+/// Its variants are its data types.
+pub(super) type Row = isa::row::Row<Control, More>;
+
+/// What a row says beyond those of AArch64.
+#[derive(Clone, Copy)]
+pub(super) struct More {
     /// The flags that it sets, and whether that takes an `s`.
     pub flags: Option<(Flags, bool)>,
     /// Whether it is in Thumb, if it is in only one of the instruction sets.
-    pub thumb: Option<bool>,
-    /// Its results in core registers are zero above this many bits.
-    pub narrow: u8,
+    thumb: Option<bool>,
     pub overlap: Overlap,
     fields: Fields,
-    /// It treats vectors as so many numbers, not as bits or bytes to move.
-    typed: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,21 +91,8 @@ enum Fields {
 }
 
 const fn row(mnemonics: &'static str, types: &'static str, operands: &'static str, class: &'static str) -> Row {
-    Row {
-        mnemonics,
-        types,
-        operands,
-        class,
-        effect: Effect::None,
-        kind: Kind::Ordinary,
-        control: Control::Next,
-        flags: None,
-        thumb: None,
-        narrow: 32,
-        overlap: Overlap::Refused,
-        fields: Fields::Elements,
-        typed: true,
-    }
+    let more = More { flags: None, thumb: None, overlap: Overlap::Refused, fields: Fields::Elements };
+    Row::new([mnemonics, operands, types, class], Control::Next, more)
 }
 
 /// A row with no data type.
@@ -120,68 +101,36 @@ const fn plain(mnemonics: &'static str, operands: &'static str, class: &'static 
 }
 
 impl Row {
-    const fn sticky(self) -> Row {
-        Row { effect: Effect::Sticky, ..self }
-    }
-
-    const fn barrier(self) -> Row {
-        Row { effect: Effect::Barrier, ..self }
-    }
-
-    const fn synchronizing(self) -> Row {
-        self.barrier().kind(Kind::Synchronizing)
-    }
-
-    const fn anchored(self) -> Row {
-        self.barrier().kind(Kind::Anchored)
-    }
-
-    const fn kind(self, kind: Kind) -> Row {
-        Row { kind, ..self }
-    }
-
-    const fn control(self, control: Control) -> Row {
-        Row { control, ..self }
-    }
-
     const fn sets(self, flags: Flags) -> Row {
-        Row { flags: Some((flags, false)), ..self }
+        Row { more: More { flags: Some((flags, false)), ..self.more }, ..self }
     }
 
     const fn may_set(self, flags: Flags) -> Row {
-        Row { flags: Some((flags, true)), ..self }
+        Row { more: More { flags: Some((flags, true)), ..self.more }, ..self }
     }
 
     const fn thumb(self) -> Row {
-        Row { thumb: Some(true), ..self }
+        Row { more: More { thumb: Some(true), ..self.more }, ..self }
     }
 
     const fn a32(self) -> Row {
-        Row { thumb: Some(false), ..self }
-    }
-
-    const fn narrow(self, narrow: u8) -> Row {
-        Row { narrow, ..self }
+        Row { more: More { thumb: Some(false), ..self.more }, ..self }
     }
 
     const fn overlap(self, overlap: Overlap) -> Row {
-        Row { overlap, ..self }
+        Row { more: More { overlap, ..self.more }, ..self }
     }
 
     const fn widened(self) -> Row {
-        Row { fields: Fields::Widened, ..self }
+        Row { more: More { fields: Fields::Widened, ..self.more }, ..self }
     }
 
     const fn pairs(self) -> Row {
-        Row { fields: Fields::Pairs, ..self }
+        Row { more: More { fields: Fields::Pairs, ..self.more }, ..self }
     }
 
     const fn mixes(self, bits: u8) -> Row {
-        Row { fields: Fields::Bits(bits), ..self }
-    }
-
-    const fn untyped(self) -> Row {
-        Row { typed: false, ..self }
+        Row { more: More { fields: Fields::Bits(bits), ..self.more }, ..self }
     }
 
     const fn bitwise(self) -> Row {
@@ -195,7 +144,7 @@ impl Row {
     fn forms(&'static self) -> Vec<Form> {
         let has_both = self.operands.split(' ').any(|slot| slot.trim_matches(['=', '~', '+', '!']) == "v");
         let vectors = if has_both { &['q', 'd'][..] } else { &['q'] };
-        self.types
+        self.variants
             .split(' ')
             .flat_map(|types| vectors.iter().map(move |&vector| Form::new(self, types, vector)))
             .collect()
@@ -235,7 +184,7 @@ impl Form {
         });
         let vectors: SmallVec<[(char, bool); 4]> = vectors.collect();
         let widest = named.iter().map(|ty| ty.bits).max().unwrap_or(32);
-        let mixes = match row.fields {
+        let mixes = match row.more.fields {
             _ if vectors.is_empty() => 0,
             _ if vectors.iter().any(|&operand| operand != ('q', true)) => 128,
             Fields::Elements => widest,
@@ -246,7 +195,7 @@ impl Form {
         let source = vectors.iter().rev().find(|&&(letter, whole)| whole || letter == 'q');
         let lanes = match (source, named.last()) {
             _ if !row.typed || class.starts_with("fp.") => 0,
-            (Some(('q', _)), Some(_)) => 128 / if row.fields == Fields::Widened { 2 * widest } else { widest },
+            (Some(('q', _)), Some(_)) => 128 / if row.more.fields == Fields::Widened { 2 * widest } else { widest },
             (Some(('d', _)), Some(ty)) => 64 / ty.bits,
             _ => 0,
         };
@@ -295,7 +244,7 @@ impl Entry {
 
 static ENTRIES: LazyLock<Vec<Entry>> = LazyLock::new(|| {
     let tables = [integer::ROWS, memory::ROWS, control::ROWS, float::ROWS, vector::ROWS, neon::ROWS];
-    let rows = tables.into_iter().flatten().map(|row| (row, row.thumb));
+    let rows = tables.into_iter().flatten().map(|row| (row, row.more.thumb));
     let rows = rows.chain(helium::ROWS.iter().map(|row| (row, Some(true))));
     rows.map(|(row, thumb)| Entry { row, thumb, forms: OnceLock::new() }).collect()
 });
@@ -311,7 +260,7 @@ pub(super) struct Mnemonic {
 static BY_NAME: LazyLock<FxHashMap<SmallVec<[u8; 16]>, Mnemonic>> = LazyLock::new(|| {
     let mut index = FxHashMap::with_capacity_and_hasher(900, Default::default());
     for entry in ENTRIES.iter() {
-        let endings = if matches!(entry.row.flags, Some((_, true))) { &["", "s"][..] } else { &[""] };
+        let endings = if matches!(entry.row.more.flags, Some((_, true))) { &["", "s"][..] } else { &[""] };
         for name in entry.row.mnemonics.split_ascii_whitespace() {
             for ending in endings {
                 let mnemonic = Mnemonic { name, has_s: !ending.is_empty(), entries: SmallVec::new() };
@@ -335,7 +284,10 @@ impl Mnemonic {
 
     /// The flags that an `s` makes it set.
     pub fn optional_flags(&self) -> Option<Flags> {
-        self.entries.iter().find_map(|entry| entry.row.flags.filter(|&(_, optional)| optional)).map(|(flags, _)| flags)
+        self.entries
+            .iter()
+            .find_map(|entry| entry.row.more.flags.filter(|&(_, optional)| optional))
+            .map(|(flags, _)| flags)
     }
 
     /// How its first row addresses memory.

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use super::super::register::{FIRST_VECTOR, FLOAT_FLAGS, GE, P0, SP};
 use super::profile::{Assembler, Profile};
-use crate::format::arm::tools::{Random, attempt, run};
-use crate::ir::{BinaryOp, Linear, Meaning, mask, sign_extend};
+use crate::format::arm::tools::{Random, attempt, meanings, run};
+use crate::ir::{Linear, Meaning};
 use crate::machine::Register;
 
 /// The address of the memory that a state has.
@@ -120,13 +120,7 @@ impl State {
     }
 
     pub fn linear(&self, linear: &Linear, args: &[Register]) -> u32 {
-        let terms = linear.terms.iter().map(|term| {
-            let value = i64::from(self.get(args[usize::from(term.arg)]));
-            let value = if term.signed { sign_extend(value, term.bits) } else { value & mask(term.bits) as i64 };
-            value.wrapping_mul(term.scale)
-        });
-        let symbol = if linear.symbol.is_some() { SYMBOL.1.into() } else { 0 };
-        (terms.fold(linear.constant.wrapping_add(symbol), i64::wrapping_add) as u64 & mask(linear.width)) as u32
+        meanings::linear(linear, SYMBOL.1.into(), |arg| self.get(args[arg]).into()) as u32
     }
 
     /// The value of a meaning that states one.
@@ -134,12 +128,7 @@ impl State {
         match meaning {
             Meaning::Linear(linear) => Some(self.linear(linear, args)),
             Meaning::Binary(op, lhs, rhs) => {
-                let (lhs, rhs) = (self.linear(lhs, args), self.linear(rhs, args));
-                Some(match op {
-                    BinaryOp::And => lhs & rhs,
-                    BinaryOp::ShiftRight => lhs.checked_shr(rhs).unwrap_or(0),
-                    BinaryOp::Divide => lhs.checked_div(rhs).unwrap_or(0),
-                })
+                Some(meanings::binary(*op, self.linear(lhs, args).into(), self.linear(rhs, args).into()) as u32)
             }
             _ => None,
         }

@@ -3,15 +3,16 @@
 use std::sync::OnceLock;
 
 use super::super::hole::fill;
-use super::super::immediate::Range;
 use super::super::pattern::{ListSlot, RegisterSlot, Slot};
 use super::super::register::{LR, SP, core, number_of, register_name, register_named, vector};
 use super::super::syntax::Lanes;
 use super::super::table::{Control, Form, all_forms};
-use super::super::{Within, condition_name, decode};
+use super::super::{Within, decode};
 use super::profile::{Assembler, Profile};
 use crate::format::arm::isa::condition::CONDITIONS;
+use crate::format::arm::isa::condition::condition_name;
 use crate::format::arm::isa::instruction::{Instruction, Kind};
+use crate::format::arm::isa::notation::Range;
 use crate::format::arm::tools::Random;
 use crate::ir::Predication;
 use crate::machine::Register;
@@ -85,8 +86,8 @@ fn candidates(profile: Profile) -> Vec<Sample> {
     let mut writer = Writer { random: Random(profile as u64), profile, id: 0, is_first: true, latest: core(0) };
     let mut samples = Vec::new();
     for (origin, form, _) in origins().filter(|(_, _, thumb)| thumb.is_none_or(|thumb| thumb == profile.thumb())) {
-        let has_variety =
-            form.row.flags.is_some() || form.slots.iter().any(|slot| matches!(slot, Slot::Memory(..) | Slot::Base));
+        let has_variety = form.row.more.flags.is_some()
+            || form.slots.iter().any(|slot| matches!(slot, Slot::Memory(..) | Slot::Base));
         let count = match (form.types.as_ref().is_some_and(|types| types.is_empty()), has_variety) {
             (true, true) => 24,
             (false, false) => 3,
@@ -112,7 +113,7 @@ struct Writer {
 impl Writer {
     fn sample(&mut self, origin: (usize, &'static str), form: &Form, is_predicated: bool) -> Option<Sample> {
         let mut text = String::from(origin.1);
-        if matches!(form.row.flags, Some((_, true))) && !self.is_first && self.random.one_in(2) {
+        if matches!(form.row.more.flags, Some((_, true))) && !self.is_first && self.random.one_in(2) {
             text.push('s');
         }
         let mut within = Within::Nothing;
@@ -202,7 +203,7 @@ impl Writer {
         }
         self.latest = match slot.among {
             Some(among) if slot.letter == 'r' => *self.random.pick(&among.iter().collect::<Vec<_>>()),
-            _ if form.row.flags.is_some()
+            _ if form.row.more.flags.is_some()
                 && form.row.control == Control::Next
                 && !self.is_first
                 && self.random.one_in(30) =>

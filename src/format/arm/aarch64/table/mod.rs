@@ -18,22 +18,10 @@ use smallvec::SmallVec;
 use super::pattern::Slot;
 use super::register::{Shape, letter_of_bits};
 use super::syntax::{Statement, Written};
+use crate::format::arm::isa;
 use crate::format::arm::isa::instruction::Kind;
-use crate::ir::Effect;
 
-pub(super) struct Row {
-    pub mnemonics: &'static str,
-    operands: &'static str,
-    variants: &'static str,
-    class: &'static str,
-    pub effect: Effect,
-    pub kind: Kind,
-    pub control: Control,
-    /// Its integer results are zero above this many bits.
-    pub narrow: u8,
-    /// It treats vectors as so many numbers, not as bits or bytes to move.
-    typed: bool,
-}
+pub(super) type Row = isa::row::Row<Control, ()>;
 
 /// Where control goes next, but for the operands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,42 +39,7 @@ pub(super) enum Control {
 }
 
 const fn row(mnemonics: &'static str, operands: &'static str, variants: &'static str, class: &'static str) -> Row {
-    let (effect, kind, control) = (Effect::None, Kind::Ordinary, Control::Next);
-    Row { mnemonics, operands, variants, class, effect, kind, control, narrow: 64, typed: true }
-}
-
-impl Row {
-    const fn sticky(self) -> Row {
-        Row { effect: Effect::Sticky, ..self }
-    }
-
-    const fn barrier(self) -> Row {
-        Row { effect: Effect::Barrier, ..self }
-    }
-
-    const fn synchronizing(self) -> Row {
-        self.barrier().kind(Kind::Synchronizing)
-    }
-
-    const fn anchored(self) -> Row {
-        self.barrier().kind(Kind::Anchored)
-    }
-
-    const fn kind(self, kind: Kind) -> Row {
-        Row { kind, ..self }
-    }
-
-    const fn control(self, control: Control) -> Row {
-        Row { control, ..self }
-    }
-
-    const fn narrow(self, narrow: u8) -> Row {
-        Row { narrow, ..self }
-    }
-
-    const fn untyped(self) -> Row {
-        Row { typed: false, ..self }
-    }
+    Row::new([mnemonics, operands, variants, class], Control::Next, ())
 }
 
 /// One variant of a row.

@@ -9,8 +9,8 @@ use tempfile::TempDir;
 use super::super::register::FLAGS;
 use super::ARCHITECTURE;
 use super::samples::SYMBOL;
-use crate::format::arm::tools::{Random, run};
-use crate::ir::{BinaryOp, FlagTest, Linear, Predicate, Test, mask, sign_extend};
+use crate::format::arm::tools::{Random, meanings, run};
+use crate::ir::{BinaryOp, FlagTest, Linear, Predicate, Test, mask};
 use crate::machine::Register;
 
 /// The address of [`SYMBOL`], and of the only memory that a snippet may touch.
@@ -61,23 +61,12 @@ impl State {
     /// The value of a linear form whose arguments are in `args`.
     pub fn linear(&self, linear: &Linear, args: &[Register]) -> u64 {
         assert!(linear.symbol.as_deref().is_none_or(|symbol| symbol == SYMBOL));
-        let start = (linear.constant as u64).wrapping_add(if linear.symbol.is_some() { WINDOW } else { 0 });
-        let terms = linear.terms.iter().map(|term| {
-            let low = self.integer(args[usize::from(term.arg)]) & mask(term.bits);
-            let extended = if term.signed { sign_extend(low as i64, term.bits) as u64 } else { low };
-            extended.wrapping_mul(term.scale as u64)
-        });
-        terms.fold(start, u64::wrapping_add) & mask(linear.width)
+        meanings::linear(linear, WINDOW, |arg| self.integer(args[arg]))
     }
 
     pub fn binary(&self, op: BinaryOp, lhs: &Linear, rhs: &Linear, args: &[Register]) -> u64 {
         assert_eq!(lhs.width, rhs.width);
-        let (lhs, rhs) = (self.linear(lhs, args), self.linear(rhs, args));
-        match op {
-            BinaryOp::And => lhs & rhs,
-            BinaryOp::ShiftRight => lhs.checked_shr(rhs.min(64) as u32).unwrap_or(0),
-            BinaryOp::Divide => lhs.checked_div(rhs).unwrap_or(0),
-        }
+        meanings::binary(op, self.linear(lhs, args), self.linear(rhs, args))
     }
 
     pub fn passes(&self, test: Test, register: Register) -> bool {

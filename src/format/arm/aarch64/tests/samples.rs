@@ -2,12 +2,12 @@
 
 use super::super::address::{Mode, UNSCALED, pair_offsets, scaled_offsets};
 use super::super::decode;
-use super::super::immediate::Range;
 use super::super::pattern::{Immediate, RegisterSlot, Slot};
 use super::super::register::{Shape, letter_of_bits};
 use super::super::syntax::{Modifier, Statement};
 use super::super::table::{self, Form};
 use crate::format::arm::isa::instruction::Instruction;
+use crate::format::arm::isa::notation::Range;
 use crate::format::arm::tools::Random;
 
 /// The symbol that samples load from and take the address of.
@@ -179,7 +179,7 @@ fn name(number: u8, shape: Shape) -> String {
 
 fn lanes(slot: &RegisterSlot) -> impl Iterator<Item = String> {
     let indexed = slot.shape.is_indexed();
-    [slot.lanes.last, slot.lanes.first].into_iter().take(1 + usize::from(indexed)).map(move |lane| match indexed {
+    [slot.lanes.high, slot.lanes.low].into_iter().take(1 + usize::from(indexed)).map(move |lane| match indexed {
         true => format!("[{lane}]"),
         false => String::new(),
     })
@@ -187,7 +187,7 @@ fn lanes(slot: &RegisterSlot) -> impl Iterator<Item = String> {
 
 /// The first value, the second and the last.
 fn edges(range: Range) -> impl Iterator<Item = i64> {
-    let mut values = vec![range.first, range.last.min(range.first + range.step), range.last];
+    let mut values = vec![range.low, range.high.min(range.low + range.step), range.high];
     values.dedup();
     values.into_iter()
 }
@@ -195,7 +195,7 @@ fn edges(range: Range) -> impl Iterator<Item = i64> {
 fn immediates(kind: Immediate) -> Vec<String> {
     let numbers: Vec<i64> = match kind {
         Immediate::Within(range) => edges(range).collect(),
-        Immediate::Known(range) => (range.first..=range.last).step_by(range.step as usize).collect(),
+        Immediate::Known(range) => (range.low..=range.high).step_by(range.step as usize).collect(),
         // These follow the starts 0, 1 and the last bit.
         Immediate::Field(bits) => vec![bits.into(), i64::from(bits) - 1, 1, 5, 8, 1],
         Immediate::Addend => vec![0, 1, 4095, 4096, 0xff_f000, -1, -4095, -8192],

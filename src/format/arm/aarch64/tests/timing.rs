@@ -1,15 +1,15 @@
 //! The cross-check timings issue each instruction in the cycle that llvm-mca does.
 
-use std::collections::BTreeMap;
-
 use super::super::decode;
 use super::super::register::{FLAGS, INTEGERS, VECTORS, register_name, type_of};
 use super::super::spell::spell;
 use super::samples::{self, LABEL, Sample};
 use crate::format::arm::isa::instruction::{Flow, Instruction};
-use crate::format::arm::tools::{Random, run};
+use crate::format::arm::isa::set::Set;
+use crate::format::arm::tools::Random;
+use crate::format::arm::tools::timing::{self, assert_in_step, simulate};
 use crate::ir::{Effect, Role, Type};
-use crate::machine::{Core, Cpu, Cycle, Output, Register, Timing};
+use crate::machine::{Cpu, Cycle, Register};
 
 /// llvm-mca learns an opcode's operands from its first use, where a zero register would hide one.
 const FULL_FORMS: &str = "subs R0, R1, #1; subs R0, R1, R1; subs R0, R1, w1, uxtb; subs x0, x1, x1, sxtx; \
@@ -21,36 +21,9 @@ const FULL_FORMS: &str = "subs R0, R1, #1; subs R0, R1, R1; subs R0, R1, w1, uxt
 /// No instruction writes it.
 const FIXED: Register = Register::unit(20);
 
-/// The cycle in which each instruction issues.
-fn simulate(timing: &Timing, program: &[Instruction]) -> Vec<Cycle> {
-    let mut core = Core::new(timing);
-    let mut producers = BTreeMap::<Register, (Cycle, Output)>::new();
-    let issue = |Instruction { op, reads, writes, .. }: &Instruction| {
-        let timed = timing.timed(op);
-        let ready = reads.iter().enumerate().filter_map(|(arg, register)| {
-            let &(cycle, output) = producers.get(register)?;
-            Some(cycle + timing.argument_delay(output, op, timed, arg))
-        });
-        let cycle = core.issue(timed, ready.max().unwrap_or(0));
-
-        for (index, &register) in writes.iter().enumerate() {
-            producers.insert(register, (cycle, timing.output(op, timed, index)));
-        }
-        cycle
-    };
-    program.iter().map(issue).collect()
-}
-
 fn llvm_mca(cpu: &str, lines: &[String]) -> Vec<Cycle> {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::write(folder.path().join("trace.s"), format!("here:\n{}\n", lines.join("\n"))).unwrap();
-    let command = format!(
-        "llvm-mca-22 -mtriple=aarch64 -mcpu={cpu} -mattr=+v8.4a,+fullfp16,+fp16fml,+dotprod,+aes,+sha2,+sha3,\
-         +sm4,+i8mm -iterations=1 -all-views=false -timeline -timeline-max-cycles=0 -json trace.s"
-    );
-    let report: serde_json::Value = serde_json::from_slice(&run(folder.path(), &command)).unwrap();
-    let timeline = report["CodeRegions"][0]["TimelineView"]["TimelineInfo"].as_array().unwrap();
-    timeline.iter().map(|entry| entry["CycleIssued"].as_i64().unwrap() as Cycle).collect()
+    let features = "+v8.4a,+fullfp16,+fp16fml,+dotprod,+aes,+sha2,+sha3,+sm4,+i8mm";
+    timing::llvm_mca(&format!("-mtriple=aarch64 -mcpu={cpu} -mattr={features}"), lines)
 }
 
 /// The instruction on a few low registers, so that it often depends on its neighbours.
@@ -125,20 +98,10 @@ fn check_against_llvm_mca(cpu: &str, seed: u64) {
     // The trace has no erratum's `nop`s in it.
     let file = std::fs::read_to_string(format!("{}/cpus/{cpu}.toml", env!("CARGO_MANIFEST_DIR"))).unwrap();
     let model = Cpu::from_toml(&file.replace("\nerrata", "\n# errata")).unwrap();
-    let (ours, theirs) = (simulate(&model.timings()[1], &program), llvm_mca(cpu, &lines));
+    let (ours, theirs) = (simulate(Set::Aarch64, &model.timings()[1], &program), llvm_mca(cpu, &lines));
     assert_eq!(ours.len(), theirs.len());
-    let step = |cycles: &[Cycle], index: usize| cycles[index] - cycles[index - 1];
-    let differing: Vec<_> = (1..lines.len()).filter(|&index| step(&ours, index) != step(&theirs, index)).collect();
-    let window = |&last: &usize| {
-        let first = last.saturating_sub(4);
-        let line = |index: usize| {
-            let cycles = (ours[index] - ours[first], theirs[index] - theirs[first]);
-            format!("{cycles:?} {} ({})\n", lines[index], program[index].op.class)
-        };
-        (first..=last).map(line).collect::<String>()
-    };
-    let examples: Vec<_> = differing.iter().take(10).map(window).collect();
-    assert!(differing.is_empty(), "{} differences (ours, llvm-mca):\n{}", differing.len(), examples.join("\n"));
+    let timed = |at: usize| (format!("{} ({})", lines[at], program[at].op.class), ours[at], theirs[at]);
+    assert_in_step(&Vec::from_iter((0..lines.len()).map(timed)));
 }
 
 #[test]
@@ -165,7 +128,7 @@ fn a_pair_of_q_registers_costs_as_much_as_two_accesses() {
     let program: Vec<_> = source.split("; ").map(|line| decode(line).unwrap()).collect();
     let singles: Vec<_> = source.split("; ").flat_map(split).collect();
     for cpu in ["cortex-a53", "cortex-a55"] {
-        let ours = simulate(&Cpu::named(cpu).unwrap().timings()[1], &program);
+        let ours = simulate(Set::Aarch64, &Cpu::named(cpu).unwrap().timings()[1], &program);
         assert_eq!(ours.last(), llvm_mca(cpu, &singles).last(), "{cpu}");
     }
 }
@@ -174,7 +137,7 @@ fn a_pair_of_q_registers_costs_as_much_as_two_accesses() {
 fn the_nop_for_erratum_835769_is_priced() {
     let last_issue = |cpu: &str, lines: &[&str]| {
         let program: Vec<Instruction> = lines.iter().map(|line| decode(line).unwrap()).collect();
-        simulate(&Cpu::named(cpu).unwrap().timings()[0], &program).pop().unwrap()
+        simulate(Set::Aarch64, &Cpu::named(cpu).unwrap().timings()[0], &program).pop().unwrap()
     };
     assert_eq!(last_issue("cortex-a53", &["ldr w0, [x1]", "smaddl x2, w3, w4, x2"]), 1);
     assert_eq!(last_issue("cortex-a53", &["ldr w0, [x1]", "smull x2, w3, w4"]), 0);

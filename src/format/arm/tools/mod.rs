@@ -1,6 +1,9 @@
 //! What the tests of both instruction sets use: random numbers, and the programs that the tables are checked against.
 //! A program that is missing fails the test.
 
+pub mod meanings;
+pub mod timing;
+
 use std::path::Path;
 use std::process::{Command, Output};
 
