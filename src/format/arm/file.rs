@@ -141,6 +141,6 @@ impl<'a> File<'a> {
 /// The `.file` directive that gives each number.
 fn numbered_files<'a>(source: &Source<'a>) -> FxHashMap<&'a str, Origin> {
     let directives = source.statements.iter().rev().filter(|(_, it)| matches!(it.content, Content::Directive(_)));
-    let files = directives.map(|(at, it)| (directive::split(it.text), at)).filter(|((name, _), _)| *name == ".file");
-    files.map(|((_, operands), at)| (directive::split(operands).0, at)).collect()
+    let files = directives.filter(|(_, it)| it.name() == ".file");
+    files.map(|(at, it)| (directive::split(directive::split(it.text).1).0, at)).collect()
 }

@@ -3,6 +3,7 @@
 mod annotations;
 mod files;
 mod macros;
+mod spelling;
 mod symbolic;
 
 use crate::harness::{Scratch, loopwright};

@@ -11,7 +11,6 @@ use crate::analysis::{FlowGraph, Loop};
 use crate::format::arm::aarch64::{has_low_bits, is_real_symbol};
 use crate::format::arm::isa::instruction::{Flow, Instruction, Kind};
 use crate::format::arm::isa::set::{EVERYTHING, Set};
-use crate::format::arm::parse::directive;
 use crate::format::arm::parse::source::Source;
 use crate::format::arm::parse::statement::Statement;
 use crate::format::arm::program::liveness::may_write;
@@ -153,7 +152,7 @@ impl Facts {
         let results: smallvec::SmallVec<[_; 3]> =
             written.map(|(it, meaning)| (it, self.result(state, instruction, meaning))).collect();
         results.into_iter().for_each(|(register, fact)| state[usize::from(register.first)] = fact);
-        if directive::split(statement.text).0.eq_ignore_ascii_case("adrp") {
+        if statement.name() == "adrp" {
             self.pages.extend(instruction.writes.first().map(|_| self.unknowns));
         }
     }

@@ -73,7 +73,7 @@ fn step(set: Set, state: &mut Lineage, instruction: &Instruction) {
                 pointers.fold(own, |all, term| all | of(&instruction.reads[usize::from(term.arg)]))
             }
             (Meaning::Narrow(_), _) => 0,
-            _ if instruction.op.spelling.contains(":upper16:") => GLOBAL,
+            _ if [":upper16:", ":UPPER16:"].iter().any(|it| instruction.op.spelling.contains(it)) => GLOBAL,
             (_, Some(access)) if access.kind == AccessKind::Constant || access.address.symbol.is_some() => GLOBAL,
             // A field that is loaded twice is one pointer.
             (_, Some(access)) => {

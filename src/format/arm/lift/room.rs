@@ -4,7 +4,6 @@ use super::facts::{Facts, State};
 use crate::format::arm::aarch32::set::{FRAME_POINTERS, STATIC_BASE};
 use crate::format::arm::file::File;
 use crate::format::arm::isa::set::{EVERYTHING, Set};
-use crate::format::arm::parse::directive;
 use crate::format::arm::program::frame::Frame;
 use crate::format::arm::program::routine::Routine;
 use crate::ir::Root;
@@ -27,7 +26,7 @@ impl File<'_> {
     pub(super) fn room(&self, routine: &Routine, facts: &Facts, reserved: RegisterSet) -> Room {
         let set = self.source.set;
         let statements = || routine.statements.iter().map(|&at| &self.source.statements[at]);
-        let has = |name: &str| statements().any(|it| directive::split(it.text).0 == name);
+        let has = |name: &str| statements().any(|it| it.name() == name);
         let mut dedicated = RegisterSet::EMPTY;
         let mut has_table = false;
         if set == Set::Aarch32 {

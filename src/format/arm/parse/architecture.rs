@@ -43,10 +43,10 @@ pub(in crate::format::arm) fn is_apple(bytes: &[u8], set: Set) -> bool {
     let shows = |text: &[u8]| APPLE.iter().any(|it| memchr::memmem::find(text, it.as_bytes()).is_some());
     let is_sign = |span: std::ops::Range<usize>| {
         let text = String::from_utf8_lossy(&bytes[span]);
-        let (name, operands) = directive::split(&text);
+        let (name, operands) = (&*directive::name_of(&text), directive::split(&text).1);
         APPLE[4..].contains(&name)
             || name == ".section" && APPLE[..2].contains(&operands.split(',').next().unwrap_or_default().trim())
-            || name.eq_ignore_ascii_case("adrp") && operands.contains("@PAGE")
+            || name == "adrp" && operands.contains("@PAGE")
             || set == Set::Aarch64 && text.contains("%%") && !text.contains(['"', '\''])
     };
     let mut tokens = Lexer::new(bytes, Syntax { set, is_apple: false });
@@ -55,7 +55,7 @@ pub(in crate::format::arm) fn is_apple(bytes: &[u8], set: Set) -> bool {
 
 /// Whether new labels must do for Mach-O: the text is for it, or has its symbols and nothing of ELF's.
 pub(in crate::format::arm) fn may_be_apple(source: &Source) -> bool {
-    let is_elf = |it: &Statement| [".L", ".type", ".size"].iter().any(|start| it.text.starts_with(start));
+    let is_elf = |it: &Statement| it.text.starts_with(".L") || [".type", ".size"].contains(&&*it.name());
     let mut globals = [".global", ".globl"].into_iter().flat_map(|name| source.directives(name));
     source.is_apple || !source.statements.values().any(is_elf) && globals.any(|(_, name)| name.starts_with('_'))
 }
@@ -95,7 +95,7 @@ fn check(source: &Source, stated: bool) -> Result<(), Error> {
 
 /// `ret`, `nop` and `b` are spelled alike on many machines; a register of this one, or a macro that may hide one, is not.
 fn may_be_arm(statement: &Statement) -> bool {
-    let (name, operands) = directive::split(statement.text);
+    let (name, operands) = (statement.name(), directive::split(statement.text).1);
     match &statement.content {
         Content::Instruction(it) => {
             !operands.is_empty() && it.flow == Flow::Next && it.reads.len() + it.writes.len() > 0
@@ -103,7 +103,7 @@ fn may_be_arm(statement: &Statement) -> bool {
         Content::Directive(class) => {
             *class == Class::Open
                 || name == ".include"
-                || operands.starts_with(".req")
+                || directive::names_register(statement.text)
                 || name == ".arch" && ["armv8", "armv9"].iter().any(|it| operands.starts_with(it))
         }
         Content::Unknown => names(operands).any(|it| it.contains('.') && is_scalable(it)),
@@ -120,7 +120,7 @@ fn is_scalable(name: &str) -> bool {
 /// Whether any line may use the Scalable Vector Extension.
 pub(in crate::format::arm) fn has_scalable(source: &Source) -> bool {
     source.statements.values().filter(|it| it.is_opaque()).any(|statement| {
-        let (name, operands) = directive::split(statement.text);
+        let (name, operands) = (statement.name(), directive::split(statement.text).1);
         source.set == Set::Aarch64 && (name == ".inst" || statement.is_unknown() && names(operands).any(is_scalable))
     })
 }

@@ -1,5 +1,9 @@
 //! What each directive means for the code round it.
 
+use std::borrow::Cow;
+
+use super::lexer::names;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Class {
     /// `.loc`.
@@ -32,10 +36,21 @@ pub(crate) fn split(text: &str) -> (&str, &str) {
     (name, rest.trim_start())
 }
 
+/// The first word in lower case, since the assemblers take a directive or a mnemonic in any.
+pub(crate) fn name_of(text: &str) -> Cow<'_, str> {
+    let name = split(text).0;
+    if name.bytes().any(|byte| byte.is_ascii_uppercase()) { name.to_ascii_lowercase().into() } else { name.into() }
+}
+
+/// Whether it is `name .req register`.
+pub(crate) fn names_register(text: &str) -> bool {
+    name_of(split(text).1) == ".req"
+}
+
 /// The name and the value of `.set name, value` or `name = value`.
 pub(crate) fn assignment(text: &str) -> Option<(&str, &str)> {
     let (directive, operands) = split(text);
-    let (name, value) = match &directive.to_ascii_lowercase()[..] {
+    let (name, value) = match &*name_of(directive) {
         ".set" | ".equ" | ".equiv" | ".eqv" | ".thumb_set" => operands.split_once(',')?,
         _ if operands.starts_with('=') || directive.contains('=') => text.split_once('=')?,
         _ => return None,
@@ -45,15 +60,14 @@ pub(crate) fn assignment(text: &str) -> Option<(&str, &str)> {
 
 /// Whether it only gives a name to a register or a number, or takes one away. No code depends on where it stands.
 pub(crate) fn only_names(text: &str) -> bool {
-    let (name, operands) = split(text);
-    name.eq_ignore_ascii_case(".unreq")
-        || split(operands).0.eq_ignore_ascii_case(".req")
-        || assignment(text).is_some_and(|(name, value)| name != "." && super::lexer::names(value).all(|it| it != "."))
+    name_of(text) == ".unreq"
+        || names_register(text)
+        || assignment(text).is_some_and(|(name, value)| name != "." && names(value).all(|it| it != "."))
 }
 
 pub(crate) fn classify(text: &str) -> Class {
-    let (name, operands) = split(text);
-    match &name.to_ascii_lowercase()[1..] {
+    let operands = split(text).1;
+    match &name_of(text)[1..] {
         "loc" => Class::Location,
         "p2align" | "align" | "balign" if operands.split(',').nth(1).is_none_or(|fill| fill.trim().is_empty()) => {
             Class::Align
@@ -121,7 +135,7 @@ pub(crate) fn number(text: &str) -> Option<i64> {
 
 /// The most bytes that the directive can put among instructions; `None` where only the assembler can tell.
 pub(crate) fn most_bytes(class: Class, text: &str) -> Option<u64> {
-    let (name, operands) = split(text);
+    let (name, operands) = (&*name_of(text), split(text).1);
     let operand = |index: usize| u64::try_from(number(operands.split(',').nth(index)?)?).ok();
     match (class, name) {
         (Class::Data(bytes), _) => Some(u64::from(bytes) * operands.split(',').count() as u64),

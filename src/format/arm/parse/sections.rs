@@ -56,6 +56,8 @@ impl<'a> Sections<'a> {
             }
             ".handlerdata" => self.enter(HANDLER_DATA, ""),
             ".popsection" => (self.current, self.previous) = self.pushed.pop().unwrap_or((self.current, self.previous)),
+            ".text" => self.enter(".text", first.trim_start_matches('0')),
+            ".data" => self.enter(".data", first.trim_start_matches('0')),
             ".previous" => self.go_back(),
             ".subsection" => self.enter(self.name(), first.trim_start_matches('0')),
             _ => self.enter(name, first.trim_start_matches('0')),

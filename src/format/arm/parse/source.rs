@@ -129,8 +129,7 @@ impl<'a> Source<'a> {
 
     /// Whether an unknown statement may stand for more than one instruction.
     pub fn may_expand(&self, statement: &Statement) -> bool {
-        let name = directive::split(statement.text).0;
-        self.includes || name.starts_with('.') || self.macros.contains(&name.to_ascii_lowercase())
+        self.includes || statement.text.starts_with('.') || self.macros.contains(&*statement.name())
     }
 
     /// Whether a person wrote the statement, who may keep no rule but the machine's.
@@ -148,21 +147,18 @@ impl<'a> Source<'a> {
     /// The operands of each directive of this name.
     pub fn directives(&self, name: &'a str) -> impl Iterator<Item = (&Statement<'a>, &'a str)> {
         let directives = self.statements.values().filter(|it| matches!(it.content, Content::Directive(_)));
-        directives.filter_map(move |it| {
-            Some(directive::split(it.text)).filter(|own| own.0.eq_ignore_ascii_case(name)).map(|own| (it, own.1))
-        })
+        directives.filter(move |it| it.name() == name).map(|it| (it, directive::split(it.text).1))
     }
 }
 
 impl<'a> Reader<'a> {
     fn words(&mut self, text: &'a str) -> Content {
-        let (name, operands) = directive::split(text);
-        let assigns = operands.starts_with('=') || name.contains('=');
-        let assigns = assigns || directive::split(operands).0.eq_ignore_ascii_case(".req");
+        let (name, (written, operands)) = (&*directive::name_of(text), directive::split(text));
+        let assigns = operands.starts_with('=') || name.contains('=') || directive::names_register(text);
         let is_spelled_out =
             self.set == Set::Aarch64 && name == ".inst" && self.set.decode(text, Mode::default()).is_some();
         if (!text.starts_with('.') || is_spelled_out) && !assigns {
-            let is_macro = !self.macros.is_empty() && self.macros.contains(&name.to_ascii_lowercase());
+            let is_macro = !self.macros.is_empty() && self.macros.contains(name);
             let (set, mode) = (self.set, self.assembler.mode);
             let decoded = (self.depth == 0 && !is_macro).then(|| {
                 self.decoded.entry((text, mode)).or_insert_with(|| set.decode(text, mode).map(Arc::new)).clone()
@@ -176,27 +172,24 @@ impl<'a> Reader<'a> {
         let class = if assigns { Class::Setting } else { directive::classify(text) };
         match class {
             Class::Open => {
-                self.macros.extend(
-                    names(operands).next().filter(|_| name.eq_ignore_ascii_case(".macro")).map(str::to_ascii_lowercase),
-                );
+                self.macros.extend(names(operands).next().filter(|_| name == ".macro").map(str::to_ascii_lowercase));
                 self.depth += 1;
             }
             Class::Close => self.depth = self.depth.saturating_sub(1),
             _ if self.depth > 0 => {
                 self.hides_sections |= class == Class::Section;
-                self.includes |= name.eq_ignore_ascii_case(".include");
+                self.includes |= name == ".include";
                 return Content::Unknown;
             }
-            Class::Section => self.sections.switch(name, operands),
-            Class::Other => self.includes |= name.eq_ignore_ascii_case(".include"),
+            Class::Section => self.sections.switch(written, operands),
+            Class::Other => self.includes |= name == ".include",
             Class::Attribute if name == ".fnend" => self.sections.end_function(),
-            Class::Attribute => self.compiled |= name == ".ident",
+            // Compilers sign in lower case.
+            Class::Attribute => self.compiled |= written == ".ident",
             // Compilers restate the mode round inline assembly, and that changes nothing.
             Class::Setting if self.set == Set::Aarch32 && !assigns && directive::assignment(text).is_none() => {
                 let before = self.assembler.mode;
-                if self.assembler.directive(&name.to_ascii_lowercase(), operands)
-                    && self.assembler.mode.reads_like(before)
-                {
+                if self.assembler.directive(name, operands) && self.assembler.mode.reads_like(before) {
                     return Content::Directive(Class::Attribute);
                 }
             }

@@ -1,5 +1,6 @@
 //! A label, a directive or an instruction, with what the assembler knew when it came to it.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -41,6 +42,11 @@ impl Statement<'_> {
         if let Content::Instruction(instruction) = &self.content { Some(instruction) } else { None }
     }
 
+    /// The directive or the mnemonic, in lower case.
+    pub fn name(&self) -> Cow<'_, str> {
+        directive::name_of(self.text)
+    }
+
     pub fn is_label(&self) -> bool {
         matches!(self.content, Content::Label)
     }
@@ -71,7 +77,7 @@ impl Statement<'_> {
 
     /// Whether it emits numbers that are not said to be instructions.
     pub fn is_data(&self) -> bool {
-        matches!(self.content, Content::Directive(Class::Data(_) | Class::Pool)) && !self.text.starts_with(".inst")
+        matches!(self.content, Content::Directive(Class::Data(_) | Class::Pool)) && !self.name().starts_with(".inst")
     }
 
     /// Whether it takes up room in its section.

@@ -41,7 +41,7 @@ impl Frames {
     pub fn new(source: &Source) -> Frames {
         let (mut frame, mut remembered, mut changes) = (Frame::Absent, Vec::new(), Vec::new());
         for (at, statement) in source.statements.iter().filter(|(_, it)| it.is(Class::Frame)) {
-            let (name, operands) = directive::split(statement.text);
+            let (name, operands) = (statement.name(), directive::split(statement.text).1);
             frame = match name.get(".cfi_".len()..).unwrap_or_default() {
                 "startproc" => Frame::Described { base: source.set.stack, offset: 0, saved: RegisterSet::EMPTY },
                 "endproc" => Frame::Absent,
@@ -55,8 +55,9 @@ impl Frames {
             };
             changes.push((at, frame));
         }
-        let in_macro = |it: &Statement| it.is_unknown() && it.text.starts_with(".cfi_");
-        let is_for_windows = source.statements.values().any(|it| it.text.starts_with(".seh_"));
+        let in_macro = |it: &Statement| it.is_unknown() && it.name().starts_with(".cfi_");
+        let is_for_windows =
+            source.statements.values().any(|it| it.text.starts_with('.') && it.name().starts_with(".seh_"));
         let as_data = source.sections.iter().any(|it| [".eh_frame", ".debug_frame"].contains(it));
         let from_include = source.includes && source.statements.values().any(Statement::may_hold_label);
         Frames {

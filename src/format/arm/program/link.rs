@@ -231,7 +231,7 @@ impl Linker<'_> {
     /// After a closing `.size`, only a call that never returns can lead here.
     fn past_the_end(&self, routine: &Routine, block: Block) -> End {
         let statements = || self.statements(routine, block);
-        let closed = statements().any(|it| it.text.starts_with(".size") || it.text.starts_with(".cfi_endproc"));
+        let closed = statements().any(|it| [".size", ".cfi_endproc"].contains(&&*it.name()));
         let before = block.index().checked_sub(1).map(|index| &routine.blocks[Block::new(index)]);
         let after_call = before.is_some_and(|before| matches!(before.end, End::Call(_)));
         let reached = routine.blocks[block].uses.leads()
@@ -274,7 +274,7 @@ impl Linker<'_> {
             let counts_pc = after.any(|name| name.starts_with(|it: char| it.is_ascii_digit()))
                 || links
                     && self.source.is_hand_written(statement)
-                    && statement.text.starts_with("mov")
+                    && statement.name().starts_with("mov")
                     && reads_pc(statement).is_some();
             self.source.set == Set::Aarch32 && counts_pc
                 || operands
@@ -302,8 +302,8 @@ impl Linker<'_> {
 }
 
 fn adr_operand<'a>(statement: &Statement<'a>) -> Option<&'a str> {
-    let (name, operands) = directive::split(statement.text);
-    Some(operands.split_once(',').filter(|_| name.eq_ignore_ascii_case("adr"))?.1.trim())
+    let operands = directive::split(statement.text).1;
+    Some(operands.split_once(',').filter(|_| statement.name() == "adr")?.1.trim())
 }
 
 /// What follows a `pc` that is not the instruction's destination.

@@ -167,7 +167,7 @@ impl<'a> Symbols<'a> {
         for (at, statement) in source.statements.iter().filter(|(_, it)| it.is_label()) {
             let Some(next) = source.next_emitting(at) else { continue };
             let reads_place =
-                next.instruction().is_some_and(|it| it.kind == Kind::Anchored || next.text.starts_with("tb"));
+                next.instruction().is_some_and(|it| it.kind == Kind::Anchored || next.name().starts_with("tb"));
             let uses = &mut self.uses[at];
             uses.table_base &= !reads_place;
             if next.is_data() && !uses.branched_to && !uses.starts_routine {
@@ -184,7 +184,7 @@ impl<'a> Symbols<'a> {
     }
 
     fn read_uses(&mut self, set: Set, at: Origin, statement: &Statement<'a>, section: &str) {
-        let (name, operands) = directive::split(statement.text);
+        let (name, operands) = (&*statement.name(), directive::split(statement.text).1);
         match &statement.content {
             Content::Instruction(instruction) => match &instruction.flow {
                 Flow::Jump(target) | Flow::Branch(_, target) | Flow::Call(Some(target)) if !is_name(target) => {
@@ -192,7 +192,7 @@ impl<'a> Symbols<'a> {
                 }
                 Flow::Jump(target) | Flow::Branch(_, target) => self.mark(target, at, |uses| uses.branched_to = true),
                 Flow::Call(Some(target)) => self.mark(target, at, |uses| uses.starts_routine = true),
-                _ if instruction.reach.is_some() || operands.contains(':') || name.eq_ignore_ascii_case("adrp") => {
+                _ if instruction.reach.is_some() || operands.contains(':') || name == "adrp" => {
                     let links = instruction.writes.contains(&set.link) && instruction.op.access.is_none();
                     self.mark(operands, at, |uses| {
                         (uses.addressed, uses.returned_to) = (true, uses.returned_to || links)
@@ -205,7 +205,7 @@ impl<'a> Symbols<'a> {
                 self.thumb_function = true
             }
             Content::Label => self.uses[at].starts_routine |= std::mem::take(&mut self.thumb_function),
-            Content::Directive(Class::Attribute) => self.read_attribute(at, &name.to_ascii_lowercase(), operands),
+            Content::Directive(Class::Attribute) => self.read_attribute(at, name, operands),
             Content::Directive(Class::Data(_))
                 if is_constant(section) || section.starts_with(".data") || section.starts_with(".text") =>
             {
@@ -219,7 +219,7 @@ impl<'a> Symbols<'a> {
                     named.filter(|(name, it)| it.is_some() || !is_number(name)).map(|it| it.1).collect();
                 self.tables.last_mut().into_iter().for_each(|table| table.extend(&named));
             }
-            Content::Directive(Class::Setting) if name == ".unreq" || operands.starts_with(".req") => {}
+            Content::Directive(Class::Setting) if name == ".unreq" || directive::names_register(statement.text) => {}
             Content::Directive(Class::Setting) => match assignment(statement.text) {
                 Some((_, value)) if self.labels.contains_key(value) => {}
                 Some((anchor, value)) if value == "." || value.starts_with(". +") => {

@@ -28,7 +28,7 @@ impl File<'_> {
         if self.source.set != Set::Aarch32 || statement.inline || statement.mode.obstacle().is_some() {
             return None;
         }
-        let (mnemonic, _) = directive::split(statement.text);
+        let mnemonic = statement.name();
         let (edits, added_bytes, last) = match statement.instruction() {
             None if statement.is_wide_data() => self.align_data(at)?,
             None => self.widen_table(at)?,
@@ -128,8 +128,7 @@ impl File<'_> {
         let statements = &self.source.statements;
         let is_entry = |at: &Origin| statements[*at].is(Class::Data(1));
         let before = (0..entry.index()).rev().map(Origin::new).filter(|&at| statements[at].emits());
-        let jump =
-            { before }.find(|at| !is_entry(at)).filter(|&at| directive::split(statements[at].text).0 == "tbb")?;
+        let jump = { before }.find(|at| !is_entry(at)).filter(|&at| statements[at].name() == "tbb")?;
         let after = (jump.index() + 1..statements.len()).map(Origin::new).filter(|&at| statements[at].emits());
         Some((jump, after.take_while(is_entry).collect()))
     }

@@ -83,7 +83,7 @@ fn for_each_reference(file: &File, mut add: impl FnMut(Origin, [Origin; 2], u64)
         match statement.content {
             Content::Instruction(_) | Content::Unknown if is_pooled(source, statement.text) => {
                 let pool = pools[&statement.section].iter().copied().find(|&pool| pool >= at).unwrap_or(at);
-                let reach: u64 = if statement.text.starts_with('v') { 1020 } else { 4095 };
+                let reach: u64 = if statement.name().starts_with('v') { 1020 } else { 4095 };
                 add(at, [at, pool], reach.saturating_sub(8 + 8 * pools_before(source, at, pool)));
             }
             Content::Instruction(ref instruction) if instruction.reach.is_some() => {
@@ -99,7 +99,7 @@ fn for_each_reference(file: &File, mut add: impl FnMut(Origin, [Origin; 2], u64)
                 let behind = |label: Origin| if margin == 0 && label < at { 4 } else { 0 };
                 labels(operands).for_each(|label| add(at, [at, label], limit.saturating_sub(behind(label))));
             }
-            Content::Directive(Class::Other) if statement.text.starts_with(".org") => add(at, [start, at], 0),
+            Content::Directive(Class::Other) if statement.name() == ".org" => add(at, [start, at], 0),
             Content::Directive(Class::Align) if most_bytes(Class::Align, statement.text) >= Some(2) => {
                 aligned.insert(statement.section, at);
             }
