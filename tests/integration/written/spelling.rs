@@ -63,3 +63,15 @@ fn directives_and_mnemonics_are_read_in_any_case() {
         assert_alike(template, lines, |input| words.split(' ').fold(input.into(), upper).into());
     }
 }
+
+#[test]
+fn bytes_that_are_not_utf_8_hide_nothing() {
+    let latin_1 = |input: &str| input.chars().map(|it| u8::try_from(it).unwrap()).collect();
+    let fence = "@ 3 \"café.c\" 1\n@ 0 \"\" 2";
+    assert_alike(THUMB, ["", "", fence, "\t.ident\t\"GCC\""], latin_1);
+    // Each is a second way into the loop, which must still lead to the same instructions.
+    for (inside, after) in [("café:", "g: b café"), ("middle:", ".data\n.quad /* café */ middle")] {
+        let input = latin_1(&filled(AARCH64, ["", "", inside, after]));
+        assert_eq!(added(AARCH64, &input), [""; 0], "{after}");
+    }
+}

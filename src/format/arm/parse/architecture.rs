@@ -9,6 +9,7 @@ use crate::format::arm::aarch32::set::states_architecture;
 use crate::format::arm::isa::instruction::Flow;
 use crate::format::arm::isa::set::Set;
 use crate::format::arm::unfold::Trace;
+use crate::format::text::start_of;
 use crate::machine::Cpu;
 
 /// Directives of x86 and RISC-V.
@@ -19,8 +20,8 @@ const APPLE: [&str; 8] =
     ["__TEXT", "__DATA", "@PAGE", "%%", ".private_extern", ".subsections_via_symbols", ".build_version", ".const_data"];
 
 fn is_stated_32(bytes: &[u8]) -> bool {
-    let lines = bytes.split(|&byte| matches!(byte, b'\n' | b';')).map(<[u8]>::trim_ascii);
-    let mut directives = lines.filter(|line| line.starts_with(b".")).filter_map(|line| std::str::from_utf8(line).ok());
+    let lines = bytes[start_of(bytes)..].split(|&byte| matches!(byte, b'\n' | b';')).map(<[u8]>::trim_ascii);
+    let mut directives = lines.filter(|line| line.starts_with(b".")).map(String::from_utf8_lossy);
     directives.any(|it| states_architecture(&it.to_ascii_lowercase()))
 }
 

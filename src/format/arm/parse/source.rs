@@ -83,10 +83,13 @@ impl<'a> Source<'a> {
             let text = std::str::from_utf8(&bytes[span.clone()]).unwrap_or_default();
             let mode = reader.assembler.mode;
             let content = match token {
-                Token::Label(_) if reader.depth > 0 => Some(Content::Unknown),
+                Token::Label(_) if reader.depth > 0 || text.is_empty() => Some(Content::Unknown),
                 Token::Label(_) => Some(Content::Label),
                 Token::Words(_) => Some(reader.words(text)),
-                Token::Remark(_) => reader.remark(text.trim(), bytes[span.start - 1] == b'#', &statements),
+                Token::Remark(_) => {
+                    let comment = String::from_utf8_lossy(&bytes[span.clone()]);
+                    reader.remark(comment.trim(), bytes[span.start - 1] == b'#', &statements)
+                }
             };
             let Some(content) = content else { continue };
             if matches!(content, Content::Directive(Class::Location)) {

@@ -22,7 +22,7 @@ pub(crate) enum Content {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Statement<'a> {
-    /// Empty where the bytes are not UTF-8.
+    /// Empty where the bytes are not UTF-8, which makes the statement unknown.
     pub text: &'a str,
     pub span: Range<usize>,
     /// Its line in the input, and in the flat text.

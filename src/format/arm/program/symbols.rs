@@ -80,6 +80,9 @@ impl<'a> Symbols<'a> {
                 Content::Directive(Class::Data(_)) if section.starts_with(".gcc_except_table") => {
                     table.push((at, statement))
                 }
+                Content::Unknown if statement.text.is_empty() => {
+                    symbols.mark_escaping(&String::from_utf8_lossy(&source.bytes[statement.span.clone()]), at, true)
+                }
                 Content::Label if symbols.tables.last().is_some_and(|it| !it.is_empty()) => {
                     symbols.tables.push(Vec::new());
                     symbols.read_uses(source.set, at, statement, section);
@@ -229,17 +232,21 @@ impl<'a> Symbols<'a> {
             },
             Content::Directive(Class::Other) if [".ascii", ".asciz", ".string"].contains(&name) => {}
             Content::Directive(Class::Data(_) | Class::Relocation | Class::Open | Class::Other) | Content::Unknown => {
-                let unseen = statement.may_hold_label();
-                let escape = |uses: &mut Uses| (uses.escapes, uses.named_unseen) = (true, uses.named_unseen || unseen);
-                self.mark(operands, at, escape);
-                // A macro's `1b` is resolved wherever the macro is used.
-                for labels in names(operands).filter_map(|name| self.numeric.get(name.strip_suffix(['b', 'f'])?)) {
-                    if self.escaped_numbers.insert((labels[0], unseen)) {
-                        labels.iter().for_each(|&label| escape(&mut self.uses[label]));
-                    }
-                }
+                self.mark_escaping(operands, at, statement.may_hold_label())
             }
             _ => {}
+        }
+    }
+
+    /// Marks the labels that something names which cannot be followed. With `is_macro`, it may stand for other lines.
+    fn mark_escaping(&mut self, operands: &str, at: Origin, is_macro: bool) {
+        let escape = |uses: &mut Uses| (uses.escapes, uses.named_unseen) = (true, uses.named_unseen || is_macro);
+        self.mark(operands, at, escape);
+        // A macro's `1b` is resolved wherever the macro is used.
+        for labels in names(operands).filter_map(|name| self.numeric.get(name.strip_suffix(['b', 'f'])?)) {
+            if self.escaped_numbers.insert((labels[0], is_macro)) {
+                labels.iter().for_each(|&label| escape(&mut self.uses[label]));
+            }
         }
     }
 

@@ -45,9 +45,10 @@ fn units(input: &[u8]) -> Vec<Unit> {
 }
 
 /// `# 12 "file.h" 1`
-fn marker(line: &[u8]) -> Option<(u32, &str)> {
-    let (number, rest) = std::str::from_utf8(line.strip_prefix(b"# ")?).ok()?.split_once(" \"")?;
-    Some((number.parse().ok()?, rest.rsplit_once('"')?.0))
+fn marker(line: &[u8]) -> Option<(u32, String)> {
+    let line = String::from_utf8_lossy(line.strip_prefix(b"# ")?);
+    let (number, rest) = line.split_once(" \"")?;
+    Some((number.parse().ok()?, rest.rsplit_once('"')?.0.into()))
 }
 
 /// The lines of the output that hold anything, each with its place. A header's lines have the call of their `#include`.
