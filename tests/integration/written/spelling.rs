@@ -75,3 +75,11 @@ fn bytes_that_are_not_utf_8_hide_nothing() {
         assert_eq!(added(AARCH64, &input), [""; 0], "{after}");
     }
 }
+
+#[test]
+fn unwind_directives_take_numbers_in_any_base() {
+    for offset in ["020", "0X10", "0b10000"] {
+        let lines = [".cfi_startproc", ".cfi_def_cfa_offset 16", "", ".cfi_endproc"];
+        assert_alike(AARCH64, lines, |input| input.replace("offset 16", &format!("offset {offset}")).into());
+    }
+}

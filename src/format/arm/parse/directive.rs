@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::expression;
 use super::lexer::names;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,12 +126,9 @@ pub(crate) fn classify(text: &str) -> Class {
     }
 }
 
+/// An operand that is a plain integer.
 pub(crate) fn number(text: &str) -> Option<i64> {
-    let text = text.trim();
-    match text.strip_prefix("0x") {
-        Some(digits) => i64::from_str_radix(digits, 16).ok(),
-        None => text.parse().ok(),
-    }
+    expression::number(text.trim())
 }
 
 /// The most bytes that the directive can put among instructions; `None` where only the assembler can tell.
@@ -140,12 +138,29 @@ pub(crate) fn most_bytes(class: Class, text: &str) -> Option<u64> {
     match (class, name) {
         (Class::Data(bytes), _) => Some(u64::from(bytes) * operands.split(',').count() as u64),
         (Class::Align, _) | (Class::Other, ".p2align" | ".align" | ".balign") => {
-            let boundary = operand(0).map(|it| if name == ".balign" { it.min(1 << 32) } else { 1 << it.min(32) })?;
+            let boundary = match (name, operand(0)?) {
+                (".balign", bytes) => bytes.min(1 << 32),
+                // GNU as takes it for `.align 2`.
+                (".align", 0) => 4,
+                (_, power) => 1 << power.min(32),
+            };
             Some(boundary.saturating_sub(1).min(operand(2).unwrap_or(u64::MAX)) & !1)
         }
         (Class::Other, ".zero" | ".space" | ".skip") => operand(0).map(|bytes| bytes.min(1 << 32)),
         (Class::Other, ".ascii" | ".asciz" | ".string") => Some(operands.len() as u64),
         (Class::Other | Class::Open | Class::Pool, _) => None,
         _ => Some(0),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{classify, most_bytes};
+
+    #[test]
+    fn sizes_follow_the_assemblers_numbers() {
+        for (text, bytes) in [(".space 010", 8), (".space 0X10", 16), (".BALIGN 0b1000", 6), (".align 0", 2)] {
+            assert_eq!(most_bytes(classify(text), text), Some(bytes), "{text}");
+        }
     }
 }
