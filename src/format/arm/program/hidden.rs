@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use crate::format::arm::isa::condition::condition_named;
 use crate::format::arm::parse::directive::{self, Class};
 use crate::format::arm::parse::lexer::{is_symbol_byte, names};
 use crate::format::arm::parse::source::Source;
@@ -36,7 +37,7 @@ impl<'a> Hidden<'a> {
                 hidden.expansions.push(at);
                 hidden.defined.extend(Some(text).filter(|it| it.bytes().all(is_symbol_byte)));
                 hidden.makes_labels |= text.contains('\\') && text.contains([':', '=']) && unknown;
-                hidden.calls |= ["bl", "blr", "blx"].iter().any(|it| it.eq_ignore_ascii_case(directive::split(text).0));
+                hidden.calls |= is_call(&statement.name());
             }
         }
         hidden
@@ -55,5 +56,20 @@ impl<'a> Hidden<'a> {
 
     pub fn names_changing_value(&self, operands: &str) -> bool {
         !self.changing.is_empty() && names(operands).any(|name| self.changing.contains(name))
+    }
+}
+
+fn is_call(mnemonic: &str) -> bool {
+    let stem = mnemonic.split('.').next().unwrap_or_default();
+    let mut conditions = ["bl", "blr", "blx"].into_iter().filter_map(|call| stem.strip_prefix(call));
+    conditions.any(|it| it.is_empty() || condition_named(it).is_some())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_call_may_have_a_condition_and_a_width() {
+        assert!(["bl", "blr", "blxne", "blls", "bl.w"].into_iter().all(super::is_call));
+        assert!(!["b", "bls", "blt", "ble.w", "blo"].into_iter().any(super::is_call));
     }
 }
