@@ -54,8 +54,13 @@ fn find_placing(text: &[u8]) -> Option<Result<(Range<usize>, Placing), usize>> {
 
 /// The first interval in the text, with what we write after it.
 fn find_interval(text: &[u8]) -> Option<(Range<usize>, i64)> {
-    let is_unquoted =
-        |&at: &usize| text[..at].iter().rev().take_while(|&&it| it != b'\n').filter(|&&it| it == b'"').count() % 2 == 0;
+    let (mut passed, mut is_quoted) = (0, false);
+    let is_unquoted = |&at: &usize| {
+        for &byte in &text[std::mem::replace(&mut passed, at)..at] {
+            is_quoted = byte != b'\n' && is_quoted != (byte == b'"');
+        }
+        !is_quoted
+    };
     starts(text, b"II").filter(is_unquoted).find_map(|start| {
         let gap = text[start + 2..].iter().take_while(|byte| b" \t=:-_".contains(byte)).count();
         let (ii, length) = number(&text[start + 2 + gap..]).filter(|_| gap > 0)?;

@@ -138,3 +138,15 @@ fn a_full_disk_or_a_killed_run_leaves_the_old_output() {
         assert!(status.is_none() || files.names() == ["in.s", "out.s"]);
     }
 }
+
+/// Each would take minutes if the time grew with the square of the length.
+#[test]
+fn long_inputs_take_little_time() {
+    let mut options = Options::default();
+    (options.cpu, options.effort) = (Cpu::named("cortex-a55").ok(), Effort::Fast);
+    let conditionals: String = (0..100_000).map(|it| format!(".ifdef name{it}\n.endif\n")).collect();
+    assert!(loopwright::optimize((conditionals + "ret").as_bytes(), &options).is_ok());
+    let operands = format!("add x0, x1, x2\nadd {}x1", "x<sum>, ".repeat(200_000));
+    let error = loopwright::optimize(operands.as_bytes(), &options).unwrap_err();
+    assert!(error.line() == Some(2) && error.message().contains("longer than 4096 bytes"), "{error}");
+}

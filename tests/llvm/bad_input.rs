@@ -1,6 +1,6 @@
 //! Malformed text is an error with its place, and nothing makes the reader panic.
 
-use loopwright::{Format, Options};
+use loopwright::{Cpu, Format, Options};
 
 use crate::harness::every_loop;
 use crate::requests::counted;
@@ -68,6 +68,15 @@ fn deep_nesting_overflows_no_stack() {
         assert_eq!(optimized.unwrap().report.changed(), 1);
     }
     assert!(loopwright::optimize(format!("declare {} @f()", deep("", "*")).as_bytes(), &as_llvm()).is_err());
+}
+
+/// It would take minutes if the time grew with the square of the length.
+#[test]
+fn a_long_comment_takes_little_time() {
+    let body = format!("store i32 1, ptr %p ; Stage-0_Cycle-0 {}", "II ".repeat(500_000));
+    let mut options = Options::default();
+    (options.cpu, options.expand_schedule) = (Cpu::named("cortex-m55").ok(), true);
+    _ = loopwright::optimize(counted("%n", &body, &[]).as_bytes(), &options);
 }
 
 /// `LOOPWRIGHT_LLVM_MUTANTS` sets another number of them.

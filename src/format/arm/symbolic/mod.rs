@@ -29,7 +29,7 @@ use crate::format::text::{Edit, apply};
 use crate::ir::Origin;
 use crate::machine::{Cpu, Register, RegisterSet};
 use crate::options::Options;
-use template::{Symbol, Template};
+use template::{LONGEST, Symbol, Template};
 use webs::Webs;
 
 /// What takes the place of a statement.
@@ -77,6 +77,11 @@ pub(super) fn allocate(
     let templates: Vec<Template> = spans.filter_map(&mut template).collect();
     if templates.is_empty() {
         return Ok(None);
+    }
+    if let Some(long) = templates.iter().find(|it| it.text.len() > LONGEST) {
+        let row = 1 + memchr::memchr_iter(b'\n', &text[..long.span.start]).count();
+        let message = format!("an instruction with symbolic registers is longer than {LONGEST} bytes");
+        return Err(trace.error(trace.place(row), &message));
     }
     let edits: Vec<Edit> = templates.iter().map(Template::stand_in).collect();
     let plain = apply(text, &edits);

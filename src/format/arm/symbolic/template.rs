@@ -12,6 +12,9 @@ use crate::format::arm::parse::lexer::{is_symbol_byte, names};
 use crate::format::text::Edit;
 use crate::machine::{Register, RegisterSet};
 
+/// In bytes. The work on a template grows with the square of its length.
+pub(super) const LONGEST: usize = 4096;
+
 /// A name, with the kind of register that it needs. All views of an AArch64 register are one symbol.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) struct Symbol {
@@ -80,7 +83,8 @@ impl<'a> Template<'a> {
             let [opened, closed] = ['{', '}'].map(|brace| text[..start].matches(brace).count());
             Some(Mention { span: start..open + name.len() + 2, symbol, list: (opened > closed).then_some(opened) })
         };
-        let mentions: Vec<Mention> = text.match_indices('<').filter_map(mention).collect();
+        let mentions: Vec<Mention> =
+            text.match_indices('<').take_while(|it| it.0 < LONGEST).filter_map(mention).collect();
         let (mode, reads, writes) = Default::default();
         (!mentions.is_empty()).then_some(Template { set, text, span, mentions, mode, reads, writes })
     }

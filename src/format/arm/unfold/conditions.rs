@@ -23,7 +23,7 @@ pub(super) fn holds(
     };
     let mut is_defined = || {
         let is_defined = constants.values.contains_key(operands);
-        tested.extend((!is_defined && !tested.iter().any(|it| it == operands)).then(|| operands.into()));
+        tested.extend((!is_defined).then(|| operands.into()));
         is_defined
     };
     Ok(match name {

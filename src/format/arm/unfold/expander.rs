@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::buffer::{Buffer, Words};
 use super::layer::{self, Kind, Layer, Part, Site};
@@ -84,7 +84,9 @@ pub(super) fn expand(text: &[u8], trace: &Trace, setup: &Setup) -> Result<Expans
     };
     let places: Vec<Place> = (1..=line_count(text)).map(|line| trace.place(line)).collect();
     let outcome = expander.run(text, &places);
-    let Expander { flat, trace, tested, place, .. } = expander;
+    let Expander { flat, trace, mut tested, place, .. } = expander;
+    let mut seen = FxHashSet::default();
+    tested.retain(|name| seen.insert(name.clone()));
     match outcome {
         Ok(parts) => Ok(Expansion { layer: Layer { flat, parts }, trace, tested }),
         Err(Trouble::Wrong(message)) => Err(Stop::Error(trace.error(place, &message))),
