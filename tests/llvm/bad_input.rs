@@ -2,7 +2,7 @@
 
 use loopwright::{Cpu, Format, Options};
 
-use crate::harness::every_loop;
+use crate::harness::{Rewritten, every_loop};
 use crate::requests::counted;
 use crate::tools;
 
@@ -58,6 +58,21 @@ fn the_command_exits_with_2() {
 }
 
 #[test]
+fn numbers_leave_room_for_new_ones() {
+    let numbered = |number: u64| {
+        let module = counted("%n", "", &[]);
+        [module.replace("!0", &format!("!{number}")), module.replace("%n)", &format!("%n, i8 %{number})"))]
+    };
+    for module in numbered(i32::MAX as u64) {
+        assert!(Rewritten::unchecked(&module, &as_llvm()).text != module);
+    }
+    for module in [1 << 31, u32::MAX.into(), 1 << 32].into_iter().flat_map(numbered) {
+        let error = loopwright::optimize(module.as_bytes(), &as_llvm()).unwrap_err();
+        assert!(error.message().contains("a number above 2147483647") && error.line().is_some(), "{error}");
+    }
+}
+
+#[test]
 fn deep_nesting_overflows_no_stack() {
     let deep = |open: &str, close: &str| format!("{}i8{}", open.repeat(100_000), close.repeat(100_000));
     let chain: String =
@@ -67,6 +82,10 @@ fn deep_nesting_overflows_no_stack() {
         let optimized = loopwright::optimize((counted("%n", &body, &[]) + definitions).as_bytes(), &as_llvm());
         assert_eq!(optimized.unwrap().report.changed(), 1);
     }
+    let constant = format!("store volatile i64 {}, ptr %p", deep("add (i64 ", ", i64 1)").replace("i8", "1"));
+    let metadata = format!("!1 = {}", deep("!{", "}").replace("i8", ""));
+    let module = counted("%n", &constant, &[]).replace("!{!0}", "!{!0, !1}") + &metadata;
+    assert_eq!(loopwright::optimize(module.as_bytes(), &as_llvm()).unwrap().report.changed(), 1);
     assert!(loopwright::optimize(format!("declare {} @f()", deep("", "*")).as_bytes(), &as_llvm()).is_err());
 }
 

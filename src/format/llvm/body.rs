@@ -137,7 +137,7 @@ impl<'a> Module<'a> {
                 let message = format!("`%{number}` is defined twice or out of order; the next number is {}", next.0);
                 return Err(self.tokens.fault(statement.tokens.start, message));
             }
-            next.0 = number.saturating_add(1);
+            next.0 = number + 1;
         }
         self.statements.push(statement);
         Ok(())

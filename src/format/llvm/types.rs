@@ -1,5 +1,6 @@
 //! The types of a module, each with one number however it is spelled.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
@@ -50,7 +51,8 @@ pub(super) enum Shape<'a> {
 
 #[derive(Default)]
 pub(super) struct Types<'a> {
-    all: PrimaryMap<TypeId, (Shape<'a>, Vec<u8>)>,
+    /// Each with its first spelling.
+    all: PrimaryMap<TypeId, (Shape<'a>, Cow<'a, [u8]>)>,
     ids: FxHashMap<Shape<'a>, TypeId>,
     pub definitions: FxHashMap<Name<'a>, TypeId>,
     /// The token of each named type's first use.
@@ -131,8 +133,8 @@ impl<'a> Types<'a> {
                     let space = cursor.address_space()?;
                     cursor.expect("*")?;
                     let byte = self.intern(Shape::Integer(8), b"i8");
-                    let text = if space == 0 { "i8*".into() } else { format!("i8 addrspace({space})*") };
-                    self.intern(Shape::Pointer { to: Some(byte), space }, text.as_bytes());
+                    let text: String = if space == 0 { "i8*".into() } else { format!("i8 addrspace({space})*") };
+                    self.intern(Shape::Pointer { to: Some(byte), space }, text.into_bytes());
                     Shape::Pointer { to: Some(id), space }
                 }
                 _ => return Ok(id),
@@ -184,7 +186,7 @@ impl<'a> Types<'a> {
         cursor.list(open)?.into_iter().map(item).collect()
     }
 
-    pub fn intern(&mut self, shape: Shape<'a>, text: &[u8]) -> TypeId {
+    pub fn intern(&mut self, shape: Shape<'a>, text: impl Into<Cow<'a, [u8]>>) -> TypeId {
         *self.ids.entry(shape).or_insert_with_key(|shape| self.all.push((shape.clone(), text.into())))
     }
 
@@ -222,7 +224,7 @@ impl<'a> Types<'a> {
     pub fn text(&self, ty: Type) -> Option<Vec<u8>> {
         match ty {
             Type::Int(width) => Some(format!("i{width}").into()),
-            _ => self.id(ty).map(|id| self.all[id].1.clone()),
+            _ => self.id(ty).map(|id| self.all[id].1.to_vec()),
         }
     }
 }

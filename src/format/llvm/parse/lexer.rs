@@ -5,6 +5,9 @@ use std::ops::Range;
 use crate::error::Error;
 use crate::format::text::start_of;
 
+/// Of a value or of metadata. LLVM counts in 32 bits, and the upper half is left for what a rewrite adds.
+const LARGEST_NUMBER: u32 = i32::MAX as u32;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::format::llvm) enum Kind {
     Word,
@@ -83,6 +86,7 @@ impl<'a> Tokens<'a> {
                     let (kind, end) = tokens.scan(at)?;
                     tokens.push(kind, at..end, std::mem::take(&mut starts_line));
                     tokens.pair(&mut open)?;
+                    tokens.check_number()?;
                     at = end;
                 }
             }
@@ -115,6 +119,21 @@ impl<'a> Tokens<'a> {
                 self.all[first].after = last as u32 + 1;
             }
             _ => {}
+        }
+        Ok(())
+    }
+
+    /// Of the last token, if it names something by a number.
+    fn check_number(&self) -> Result<(), Error> {
+        let last = self.all.len() - 1;
+        let digits = match (self.kind(last), self.bytes(last)) {
+            (Kind::Label, [digits @ .., _])
+            | (Kind::Local | Kind::Global | Kind::Metadata | Kind::Hash, [_, digits @ ..]) => digits,
+            _ => return Ok(()),
+        };
+        let is_long_number = digits.len() > LARGEST_NUMBER.ilog10() as usize && digits.iter().all(u8::is_ascii_digit);
+        if is_long_number && !matches!(self.name(last), Name::Number(..=LARGEST_NUMBER)) {
+            return Err(self.fault(last, format!("{} has a number above {LARGEST_NUMBER}", self.quoted(last))));
         }
         Ok(())
     }
