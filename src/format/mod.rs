@@ -14,6 +14,10 @@ use cranelift_entity::EntityRef;
 use crate::ir::Origin;
 pub(crate) use timetable::{Change, states_schedule};
 
+/// The bytes that a module may gain where the user sets no allowance. The unroller counts instructions, which says nothing
+/// of their length, nor of the debug records, metadata and decorations that are copied with them.
+const MOST_GROWTH: i64 = 64 << 20;
+
 fn origins(indices: Range<usize>) -> impl DoubleEndedIterator<Item = Origin> + Clone {
     indices.map(Origin::new)
 }

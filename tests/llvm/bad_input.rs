@@ -72,6 +72,19 @@ fn numbers_leave_room_for_new_ones() {
     }
 }
 
+/// Each would come to gigabytes, in few instructions.
+#[test]
+fn growth_in_bytes_has_a_limit() {
+    let long = "x".repeat(100_000);
+    let constant = format!("store volatile [100000 x i8] c\"{long}\", ptr %p");
+    let records = format!("#dbg_value(i32 %i, !\"{long}\", !DIExpression(), !0)");
+    for body in [constant, records] {
+        let module = counted("30000", &body, &[]);
+        let rewritten = Rewritten::unchecked(&module, &every_loop(None));
+        assert!(rewritten.outcomes("f") == ["growth-limit"] && rewritten.text == module);
+    }
+}
+
 #[test]
 fn deep_nesting_overflows_no_stack() {
     let deep = |open: &str, close: &str| format!("{}i8{}", open.repeat(100_000), close.repeat(100_000));

@@ -3,8 +3,8 @@
 use std::fs;
 use std::process::Command;
 
-use crate::binary::{bytes, offsets, words};
-use crate::harness::{compiled, every_loop};
+use crate::binary::{bytes, offset_of, offsets, words};
+use crate::harness::{Unrolled, assembled, compiled, every_loop};
 
 const LOOPS: &str = "for (uint i = 0u; i < 3u; i++) {
                          if (i == n) continue;
@@ -38,6 +38,42 @@ fn damage_is_named_with_its_place() {
         damaged[at] = word;
         let error = loopwright::optimize(&bytes(&damaged), &every_loop(None)).unwrap_err();
         assert_eq!((error.word(), error.message()), (Some(place), message));
+    }
+}
+
+#[test]
+fn a_huge_id_bound_leaves_the_loops_alone() {
+    for bound in [0x3f_ffff, u32::MAX] {
+        let mut module = words(&compiled("for (uint i = 0u; i < 3u; i++) MIX(i);"));
+        module[3] = bound;
+        let unrolled = Unrolled::unchecked(&bytes(&module), &every_loop(None));
+        assert!(unrolled.outcomes() == ["id-bound"] && unrolled.module == bytes(&module));
+    }
+}
+
+/// Each would come to gigabytes, in few instructions.
+#[test]
+fn growth_in_bytes_has_a_limit() {
+    const OP_DECORATE: u32 = 71;
+    const OP_COMPOSITE_EXTRACT: u32 = 81;
+    const OP_LOAD: u32 = 61;
+    let module = words(&assembled(
+        "OpBranch %head; %head = OpLabel; %i = OpPhi %uint %k0 %entry %next %head; %loaded = OpLoad %uint %word
+         %next = OpIAdd %uint %i %k1; %more = OpINotEqual %bool %next %k0
+         OpLoopMerge %done %head PartialCount 20000; OpBranchConditional %more %head %done; %done = OpLabel",
+    ));
+    let load = offsets(&module).into_iter().rfind(|&at| module[at] & 0xffff == OP_LOAD).unwrap();
+    let (ty, id, pointer) = (module[load + 1], module[load + 2], module[load + 3]);
+    let mut long = module.clone();
+    long.splice(
+        load..load + 4,
+        [60_004 << 16 | OP_COMPOSITE_EXTRACT, ty, id, pointer].into_iter().chain([0].repeat(60_000)),
+    );
+    let (mut decorated, first) = (module.clone(), offset_of(&module, OP_DECORATE));
+    decorated.splice(first..first, [3 << 16 | OP_DECORATE, id, 0].repeat(20_000));
+    for module in [long, decorated].map(|it| bytes(&it)) {
+        let unrolled = Unrolled::unchecked(&module, &every_loop(None));
+        assert!(unrolled.outcomes() == ["growth-limit"] && unrolled.module == module, "{:?}", unrolled.outcomes());
     }
 }
 

@@ -11,6 +11,7 @@ use super::metadata::NewNodes;
 use super::module::Module;
 use super::parse::lexer::Name;
 use super::write::{Written, write};
+use crate::format::MOST_GROWTH;
 use crate::format::text::{Edit, apply, newline_of};
 use crate::ir::{Block, Function};
 use crate::remark::Reason;
@@ -54,17 +55,17 @@ impl<'m> Editor<'m> {
         manner: Manner,
         allowance: Option<i64>,
     ) -> Result<SecondaryMap<Block, i64>, Reason> {
-        let mut nodes = self.nodes.continued();
+        let (span, allowance) = (self.module.tokens.span_of(&body.tokens), allowance.unwrap_or(MOST_GROWTH));
+        let (mut nodes, room) = (self.nodes.continued(), allowance.saturating_add(span.len() as i64 - self.growth));
         let Written { text, mut declarations, gains } =
-            write(self.module, (body, lifted), function, manner, &mut nodes).map_err(Reason::Bug)?;
+            write(self.module, (body, lifted), function, manner, (&mut nodes, room))?;
         declarations.retain(|name, line| {
             !self.module.globals.contains_key(&Name::Text(name.as_bytes())) && !self.declarations.contains(line)
         });
-        let span = self.module.tokens.span_of(&body.tokens);
         let appended = declarations.values().map(String::len).chain(nodes.lines().map(<[u8]>::len));
         let appended: usize = appended.map(|length| length + 2 * newline_of(self.module.text()).len()).sum();
         let growth = self.growth + (text.len() + appended) as i64 - span.len() as i64;
-        if allowance.is_some_and(|allowance| growth > allowance) {
+        if growth > allowance {
             return Err(Reason::GrowthLimit);
         }
         self.growth = growth;

@@ -34,6 +34,8 @@ impl<'a> Module<'a> {
 pub(super) struct NewNodes {
     first: u64,
     texts: Vec<Vec<u8>>,
+    /// Of all those texts.
+    pub bytes: usize,
     tuples: FxHashMap<Vec<u8>, Vec<u8>>,
 }
 
@@ -48,7 +50,12 @@ impl NewNodes {
     }
 
     pub fn append(&mut self, later: NewNodes) {
-        self.texts.extend(later.texts);
+        later.texts.into_iter().for_each(|text| self.push(text));
+    }
+
+    fn push(&mut self, text: Vec<u8>) {
+        self.bytes += text.len();
+        self.texts.push(text);
     }
 
     fn next(&self) -> u64 {
@@ -57,19 +64,21 @@ impl NewNodes {
 
     /// Returns the reference to it, which is that of an equal tuple among these nodes if there is one.
     pub fn tuple(&mut self, elements: &[Vec<u8>]) -> Vec<u8> {
-        let next = format!("!{}", self.next()).into_bytes();
-        let add = |elements: &Vec<u8>| {
-            self.texts.push([&next[..], b" = !{", elements, b"}"].concat());
-            next
-        };
-        self.tuples.entry(elements.join(&b", "[..])).or_insert_with_key(add).clone()
+        let elements = elements.join(&b", "[..]);
+        if let Some(known) = self.tuples.get(&elements) {
+            return known.clone();
+        }
+        let reference = format!("!{}", self.next()).into_bytes();
+        self.push([&reference[..], b" = !{", &elements, b"}"].concat());
+        self.tuples.insert(elements, reference.clone());
+        reference
     }
 
     /// A tuple that is told from all others by naming itself first, as loops and scopes are.
     pub fn identity(&mut self, rest: &[Vec<u8>]) -> Vec<u8> {
         let reference = format!("!{}", self.next()).into_bytes();
         let elements = [std::slice::from_ref(&reference), rest].concat().join(&b", "[..]);
-        self.texts.push([&reference[..], b" = distinct !{", &elements, b"}"].concat());
+        self.push([&reference[..], b" = distinct !{", &elements, b"}"].concat());
         reference
     }
 

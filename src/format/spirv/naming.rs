@@ -30,13 +30,14 @@ impl Lifted {
 }
 
 impl Names {
+    /// `None` once the decorations of the copies take the module's growth past `room` words.
     pub fn new(
         editor: &mut Editor,
         lifted: &Lifted,
-        function: &Function,
-        order: &[Block],
+        (function, order): (&Function, &[Block]),
         incoming: &Incoming,
-    ) -> Names {
+        room: i64,
+    ) -> Option<Names> {
         let (needed, mut names) = (needed(lifted, function, order, incoming), Names::default());
         let module = editor.module;
         for &block in order {
@@ -58,10 +59,12 @@ impl Names {
             for inst in &data.insts {
                 for &result in inst.results.iter().filter(|&&result| needed[result] || !inst.op.is_removable()) {
                     names.values[result] = names.copy_of(editor, inst.origin);
+                    (editor.growth() <= room).then_some(())?;
                 }
             }
+            (editor.growth() <= room).then_some(())?;
         }
-        names
+        Some(names)
     }
 
     fn copy_of(&mut self, editor: &mut Editor, origin: Option<Origin>) -> u32 {

@@ -11,6 +11,7 @@ use super::hints;
 use super::lift::Lifted;
 use super::naming::{Incoming, Names};
 use crate::analysis::FlowGraph;
+use crate::format::MOST_GROWTH;
 use crate::format::origins;
 use crate::ir::{Block, BlockData, Construct, Function, Inst, Origin, Terminator};
 use crate::remark::Reason;
@@ -27,6 +28,8 @@ struct Writer<'a, 'm> {
     /// The words written for each instruction of the source. New ones count toward the instruction before them.
     written: FxHashMap<Origin, i64>,
     latest: (Origin, usize),
+    /// The most words that the function and all that the module has gained besides may come to.
+    room: i64,
 }
 
 impl Editor<'_> {
@@ -49,20 +52,23 @@ impl Editor<'_> {
                 }
             }
         }
-        let (names, first) = (Names::new(self, lifted, function, &order, &incoming), body.blocks[0].label);
-        let (words, unreached, written) = Default::default();
+        let first = body.blocks[0].label;
+        let indices = first.index()..body.indices.end - 1;
+        let room = allowance.unwrap_or(MOST_GROWTH) / 4 + module.span(indices.clone()).len() as i64;
+        let Some(names) = Names::new(self, lifted, (function, &order), &incoming, room) else {
+            self.go_back(checkpoint);
+            return Err(Reason::GrowthLimit);
+        };
+        let (words, unreached, written, latest) = (Vec::new(), Vec::new(), FxHashMap::default(), (first, 0));
         let mut writer =
-            Writer { editor: self, lifted, function, incoming, names, words, unreached, written, latest: (first, 0) };
+            Writer { editor: self, lifted, function, incoming, names, words, unreached, written, latest, room };
         let fits = order.iter().try_for_each(|&block| writer.block(block));
         writer.count_toward(Some(first));
         let Writer { names, mut words, unreached, written, .. } = writer;
         words.extend(unreached);
-
-        let indices = first.index()..body.indices.end - 1;
-        let growth = self.growth() + words.len() as i64 - module.span(indices.clone()).len() as i64;
         let refusal = match () {
             () if self.is_past_id_limit() => Some(Reason::IdBound),
-            () if allowance.is_some_and(|allowance| 4 * growth > allowance) => Some(Reason::GrowthLimit),
+            () if self.growth() + words.len() as i64 > room => Some(Reason::GrowthLimit),
             () => fits.err(),
         };
         if let Some(reason) = refusal {
@@ -96,13 +102,20 @@ impl Writer<'_, '_> {
         if block != self.function.entry() {
             self.phis(block, latch)?;
         }
-        data.insts.iter().for_each(|inst| self.inst(inst));
+        for inst in &data.insts {
+            self.inst(inst);
+            self.check_room()?;
+        }
         self.count_toward(data.marks.branch);
         if let Some(construct) = data.marks.construct {
             self.merge(data, construct, latch);
         }
         self.terminator(data);
-        Ok(())
+        self.check_room()
+    }
+
+    fn check_room(&self) -> Result<(), Reason> {
+        if self.editor.growth() + self.words.len() as i64 > self.room { Err(Reason::GrowthLimit) } else { Ok(()) }
     }
 
     fn unreached_block(&mut self, terminator: Op, operands: &[u32]) -> u32 {

@@ -6,6 +6,7 @@ use super::text::Holes;
 use super::{Writer, Wrote};
 use crate::format::llvm::statement::Part;
 use crate::ir::{Block, Condition, Edge, Origin, Terminator, Test, Type, Value, sign_extend};
+use crate::remark::Reason;
 
 /// LLVM starts the comment after a label in this column.
 const COMMENT_COLUMN: usize = 50;
@@ -86,6 +87,7 @@ impl Writer<'_> {
                 self.attachments(at, |_| true);
                 self.close_line(at);
             }
+            self.check_room()?;
         }
         Ok(())
     }
@@ -101,7 +103,7 @@ impl Writer<'_> {
             {
                 zero
             }
-            Some(_) => return Err("a branch tests more than a Boolean".into()),
+            Some(_) => return Err(Reason::Bug("a branch tests more than a Boolean".into())),
             None => false,
         };
         targets.rotate_left(is_inverted.into());
@@ -123,7 +125,7 @@ impl Writer<'_> {
             holes.extend(module.statements[at].labels.iter().map(|&(token, _)| token..token + 1).zip(targets));
             self.fill(at, holes);
         } else if invoke.is_some() {
-            return Err("an `invoke` has lost an edge".into());
+            return Err(Reason::Bug("an `invoke` has lost an edge".into()));
         } else {
             let text = self.new_terminator(&data.terminator, &targets)?;
             self.out.extend(text);
@@ -163,7 +165,7 @@ impl Writer<'_> {
     }
 
     fn new_terminator(&self, terminator: &Terminator, targets: &[Vec<u8>]) -> Wrote<Vec<u8>> {
-        let typed = |value: Value| Ok::<_, String>([self.ty(value)?, self.value(value)?].join(&b' '));
+        let typed = |value: Value| Ok::<_, Reason>([self.ty(value)?, self.value(value)?].join(&b' '));
         match *terminator {
             Terminator::Jump(_) => Ok([b"br label ", &targets[0][..]].concat()),
             Terminator::Branch(Condition { value, .. }, _) => {
@@ -177,7 +179,7 @@ impl Writer<'_> {
                 }
                 Ok([&text, self.line_end, b"  ]"].concat())
             }
-            _ => Err(format!("the terminator of {} has lost its origin", self.block)),
+            _ => Err(Reason::Bug(format!("the terminator of {} has lost its origin", self.block))),
         }
     }
 }

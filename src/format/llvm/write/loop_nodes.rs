@@ -7,6 +7,7 @@ use crate::format::llvm::lift::Lifted;
 use crate::format::llvm::metadata::NewNodes;
 use crate::format::llvm::module::Module;
 use crate::ir::{Block, Function, Hints};
+use crate::remark::Reason;
 
 pub(super) struct LoopNodes {
     /// Those of the source's loops.
@@ -15,12 +16,13 @@ pub(super) struct LoopNodes {
 }
 
 impl LoopNodes {
+    /// Fails once the new nodes take more than `room` bytes.
     pub fn new(
         module: &Module,
         lifted: &Lifted,
         (function, graph): (&Function, &FlowGraph),
-        nodes: &mut NewNodes,
-    ) -> Self {
+        (nodes, room): (&mut NewNodes, i64),
+    ) -> Result<Self, Reason> {
         let hints = |function: &Function, header: Block| function.blocks[header].marks.hints.as_deref().copied();
         let mut owners = FxHashMap::<u32, usize>::default();
         let sources = lifted.loops.iter().filter_map(|it| hints(&lifted.function, it.header)?.node);
@@ -40,9 +42,12 @@ impl LoopNodes {
                 }
                 _ => module.loop_node(hints, nodes),
             };
+            if nodes.bytes as i64 > room {
+                return Err(Reason::GrowthLimit);
+            }
             latches.extend(the_loop.latches.iter().map(|&latch| (latch, node.clone())));
         }
-        LoopNodes { claimed, latches }
+        Ok(LoopNodes { claimed, latches })
     }
 
     /// What the terminator of a block gets in place of the node that its origin has. `None` if that stays.

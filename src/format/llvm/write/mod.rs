@@ -24,6 +24,7 @@ use super::statement::Part;
 use crate::analysis::{Dominators, FlowGraph, validate};
 use crate::format::text::newline_of;
 use crate::ir::{Block, Function, Inst, Origin, Value};
+use crate::remark::Reason;
 use loop_nodes::LoopNodes;
 use naming::Names;
 use records::Records;
@@ -39,8 +40,8 @@ pub(super) struct Written {
     pub gains: SecondaryMap<Block, i64>,
 }
 
-/// The fault is in the function that was handed over.
-type Wrote<T = ()> = Result<T, String>;
+/// A bug is in the function that was handed over.
+type Wrote<T = ()> = Result<T, Reason>;
 
 struct Writer<'m> {
     module: &'m Module<'m>,
@@ -65,20 +66,23 @@ struct Writer<'m> {
     /// The block that is being written, and its text.
     block: Block,
     out: Vec<u8>,
+    /// The bytes that are left for that text, the blocks after it and the new nodes.
+    room: i64,
 }
 
+/// Stops as soon as the text and the new nodes take more than `room` bytes.
 pub(super) fn write(
     module: &Module,
     (body, lifted): (&Body, &Lifted),
     mut function: Function,
     manner: Manner,
-    nodes: &mut NewNodes,
+    (nodes, room): (&mut NewNodes, i64),
 ) -> Wrote<Written> {
     // What comes of this is validated in any build.
     if cfg!(debug_assertions) {
-        validate(&function)?;
+        validate(&function).map_err(Reason::Bug)?;
     }
-    let pads = &module.legalize(&mut function)?;
+    let pads = &module.legalize(&mut function).map_err(Reason::Bug)?;
     let (function, graph) = (&function, &FlowGraph::of(&function));
     let names = Names::new((module, body), (function, graph), |block| {
         let data = &function.blocks[block];
@@ -97,7 +101,7 @@ pub(super) fn write(
         line_end: newline_of(module.text()).as_bytes(),
         pads,
         scopes: Scopes::new(module, body, lifted, &records, manner),
-        loop_nodes: LoopNodes::new(module, lifted, (function, graph), nodes),
+        loop_nodes: LoopNodes::new(module, lifted, (function, graph), (nodes, room))?,
         names,
         records,
         nodes,
@@ -106,11 +110,13 @@ pub(super) fn write(
         commented: FxHashSet::default(),
         block: function.entry(),
         out: Vec::new(),
+        room,
     };
     function.blocks[function.entry()].params.iter().for_each(|&param| writer.homes[param] = Some(function.entry()));
     let mut texts = SecondaryMap::<Block, Vec<u8>>::new();
     for block in writer.dominators.preorder() {
         writer.write_block(block)?;
+        writer.room -= writer.out.len() as i64;
         texts[block] = std::mem::take(&mut writer.out);
     }
     Ok(writer.assemble(&texts))
@@ -155,7 +161,8 @@ impl Writer<'_> {
             self.phis()?;
         }
         if let Some(&pad) = self.pads.get(&block) {
-            let at = function.values[pad].origin.ok_or("an exception has no `landingpad`")?;
+            let at =
+                function.values[pad].origin.ok_or_else(|| Reason::Bug("an exception has no `landingpad`".into()))?;
             self.statement(at, Some(pad), Holes::new())?;
         }
         if opening.is_some() {
@@ -174,7 +181,12 @@ impl Writer<'_> {
                 None => self.new_instruction(inst)?,
             }
         }
-        self.terminator()
+        self.terminator()?;
+        self.check_room()
+    }
+
+    fn check_room(&self) -> Wrote {
+        if (self.out.len() + self.nodes.bytes) as i64 > self.room { Err(Reason::GrowthLimit) } else { Ok(()) }
     }
 
     /// Writes the records that are due before a statement.

@@ -8,13 +8,17 @@ use crate::format::llvm::parse::lexer::Kind;
 use crate::format::llvm::statement::{Operand, Part};
 use crate::ir::{Inst, Origin, Type, Value, sign_extend};
 use crate::machine::Target;
+use crate::remark::Reason;
 
 /// Runs of tokens, each with the text that takes its place.
 pub(super) type Holes = Vec<(Range<usize>, Vec<u8>)>;
 
 impl Writer<'_> {
     pub(super) fn ty(&self, value: Value) -> Wrote<Vec<u8>> {
-        self.module.types.text(self.function.ty(value)).ok_or_else(|| format!("the type of {value} is not known"))
+        self.module
+            .types
+            .text(self.function.ty(value))
+            .ok_or_else(|| Reason::Bug(format!("the type of {value} is not known")))
     }
 
     pub(super) fn value(&self, value: Value) -> Wrote<Vec<u8>> {
@@ -25,7 +29,7 @@ impl Writer<'_> {
             return Ok(self.module.source(tokens).into());
         }
         if self.homes[value] != Some(self.function.entry()) {
-            return Err(format!("{value} has no name"));
+            return Err(Reason::Bug(format!("{value} has no name")));
         }
         Ok(match (self.function.as_constant(value), self.function.ty(value)) {
             (None, _) => b"undef".into(),
@@ -45,7 +49,7 @@ impl Writer<'_> {
         let operands = self.module.statements[at].operands.iter().zip(args);
         let hole = |(operand, &arg): (&Operand, &Value)| match operand.ty {
             Some(_) if self.module.types.lifted(operand.ty) != self.function.ty(arg) => {
-                Err(format!("an operand of line {} has changed its type", self.module.line(at)))
+                Err(Reason::Bug(format!("an operand of line {} has changed its type", self.module.line(at))))
             }
             _ => Ok((operand.tokens.clone(), self.value(arg)?)),
         };
@@ -98,7 +102,7 @@ impl Writer<'_> {
         if is_first {
             self.close_line(at);
         }
-        Ok(())
+        self.check_room()
     }
 
     /// The text of a statement between the name of its result and its metadata.
@@ -141,7 +145,7 @@ impl Writer<'_> {
             let signature = String::from_utf8_lossy(&self.expand(inst, false)?).replace(" ,", ",").replace(" )", ")");
             self.declarations.insert(name.into(), signature.replacen("call", "declare", 1));
         }
-        Ok(())
+        self.check_room()
     }
 
     /// The spelling with its holes filled, or with those for values left empty.
