@@ -7,7 +7,7 @@ use fastrand::Rng;
 use loopwright::{Cpu, Effort, Options};
 
 use crate::harness::seeds::{self, pick};
-use crate::harness::target::M55;
+use crate::harness::target::{A7_ARM, M55};
 use crate::harness::{AARCH64, Failures, Scratch, loopwright, stdout_of};
 
 const HASH: &str = include_str!("../../examples/hash.s");
@@ -45,18 +45,28 @@ const PIECES: &str = ".macro m|.endm|.rept 3|.endr|.if 0|.else|.endif|.exitm|.pu
     ,|:|#|=|(|)|[|]|{|}|<|>|-|\n|\r\n|\u{e9}|\u{feff}|1:|1b|x<u>|v<u>.4s|q<u>|99999999999999999999|-9223372036854775808|\
     .private_extern f|.section|.inst 0|.req|// loopwright: end|// loopwright: skip|.loc 1 0|.file 1 \"\"|b .|.p2align 99";
 
+const NUMBERS: [&str; 7] = ["0", "64", "255", "4096", "2147483648", "9223372036854775807", "-9223372036854775808"];
+
 fn damaged(text: &str, random: &mut Rng) -> Vec<u8> {
     let (mut bytes, pieces) = (text.as_bytes().to_vec(), PIECES.split('|').collect::<Vec<_>>());
     for _ in 0..random.usize(1..4) {
         let at = random.usize(..=bytes.len());
         let end = (at + random.usize(..24)).min(bytes.len());
         let line = bytes[..at].iter().rposition(|&byte| byte == b'\n').map_or(0, |it| it + 1);
-        match random.u8(..6) {
+        match random.u8(..9) {
             0 => drop(bytes.drain(at..end)),
             1 => bytes.insert(at, random.u8(..)),
             2 => drop(bytes.splice(at..at, pick(random, &pieces).bytes())),
             3 => drop(bytes.splice(line..line, format!("{}\n", pick(random, &pieces)).into_bytes())),
             4 => bytes.truncate(if random.u8(..4) == 0 { at } else { usize::MAX }),
+            5 => bytes[at..end].make_ascii_uppercase(),
+            6 | 7 => {
+                // A register, a label or a constant gets another number.
+                let Some(first) = (at..bytes.len()).find(|&it| bytes[it].is_ascii_digit()) else { continue };
+                let digits = first..first + bytes[first..].iter().take_while(|it| it.is_ascii_digit()).count();
+                let number = if random.bool() { random.u8(..33).to_string() } else { pick(random, &NUMBERS).into() };
+                drop(bytes.splice(digits, number.into_bytes()));
+            }
             _ => {
                 let own: Vec<u8> =
                     bytes[line..].iter().copied().take_while(|&byte| byte != b'\n').chain(*b"\n").collect();
@@ -73,9 +83,14 @@ fn damaged(text: &str, random: &mut Rng) -> Vec<u8> {
 
 #[test]
 fn damaged_assembly_gives_an_error_or_a_proved_output() {
-    let compiled = [AARCH64.gcc().compile(C, "-O2 -g1"), M55.clang().compile(C, "-O1")];
-    let inputs =
-        [(HASH, "cortex-a55"), (THUMB, "cortex-m55"), (&compiled[0], "cortex-a55"), (&compiled[1], "cortex-m55")];
+    let compiled = [AARCH64.gcc().compile(C, "-O2 -g1"), M55.clang().compile(C, "-O1"), A7_ARM.gcc().compile(C, "-O2")];
+    let inputs = [
+        (HASH, "cortex-a55"),
+        (THUMB, "cortex-m55"),
+        (&compiled[0], "cortex-a55"),
+        (&compiled[1], "cortex-m55"),
+        (&compiled[2], "cortex-a7"),
+    ];
     let (mut failures, mut accepted, all) = (Failures::default(), 0, seeds::all(240));
     for seed in all.clone() {
         let ((text, cpu), mut options) = (inputs[seed as usize % inputs.len()], Options::default());

@@ -1,5 +1,10 @@
 //! Malformed text is an error with its place, and nothing makes the reader panic.
+//!
+//! `LOOPWRIGHT_CASES` sets the number of mutants and `LOOPWRIGHT_SEED` the seed of the first.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use fastrand::Rng;
 use loopwright::{Cpu, Format, Options};
 
 use crate::harness::{Rewritten, every_loop};
@@ -111,35 +116,70 @@ fn a_long_comment_takes_little_time() {
     _ = loopwright::optimize(counted("%n", &body, &[]).as_bytes(), &options);
 }
 
-/// `LOOPWRIGHT_LLVM_MUTANTS` sets another number of them.
-#[test]
-fn no_mutant_panics() {
-    let source = "int g(int); void f(int *p, int n) { for (int i = 0; i < n; i++) try {
-        switch (p[i]) { case 1: p[i] = g(i); break; case 5: return; case 7: n /= g(n); } } catch (int) { p[0]++; } }";
-    let module = tools::compile("clang-22", source, &["-x", "c++", "-O2", "-g"]);
+/// Changes some words, mostly in the first function.
+fn mutated(module: &str, random: &mut Rng) -> Vec<u8> {
+    const NUMBERS: [&str; 8] = ["0", "1", "-1", "64", "65", "2147483647", "4294967296", "-9223372036854775808"];
     let code = module.find("\ndefine").unwrap()..module.find("\n}").unwrap();
-    let words: Vec<&str> = module[code.clone()].split_inclusive([' ', ',', '\n', '(']).collect();
-    let (mut rng, mut accepted) = (fastrand::Rng::with_seed(5), 0);
-    for _ in 0..std::env::var("LOOPWRIGHT_LLVM_MUTANTS").map_or(2000, |it| it.parse().unwrap()) {
-        let (mut mutant, [one, other]) = (words.clone(), [(); 2].map(|()| rng.usize(..words.len())));
-        match rng.u8(0..4) {
-            0 => drop(mutant.drain(one..words.len().min(one + rng.usize(1..20)))),
+    let part = if random.u8(..4) == 0 { 0..module.len() } else { code };
+    let words: Vec<&str> = module[part.clone()].split_inclusive([' ', ',', '\n', '(']).collect();
+    let mut mutant: Vec<String> = words.iter().map(|&it| it.into()).collect();
+    for _ in 0..random.u8(1..3) {
+        let [one, other] = [(); 2].map(|()| random.usize(..words.len()));
+        match random.u8(..8) {
+            0 => mutant[one..].iter_mut().take(random.usize(1..20)).for_each(String::clear),
             1 => mutant.swap(one, other),
-            2 => mutant.insert(one, words[other]),
+            2 => mutant[one].insert_str(0, words[other]),
+            3 | 4 => {
+                let Some(word) = mutant[one..].iter_mut().find(|it| it.contains(char::is_numeric)) else { continue };
+                let digits = word.trim_matches(|it: char| !it.is_numeric());
+                *word = word.replace(digits, random.choice(NUMBERS).unwrap());
+            }
             _ => {
-                mutant[one] = rng
-                    .choice(words.iter().filter(|it| it.get(..1) == words[one].get(..1)).collect::<Vec<_>>())
-                    .unwrap()
+                let alike: Vec<_> = words.iter().filter(|it| it.get(..1) == words[one].get(..1)).collect();
+                mutant[one] = random.choice(alike).unwrap().to_string();
             }
         }
-        let mut text = [&module[..code.start], &mutant.concat(), &module[code.end..]].concat().into_bytes();
-        if rng.u8(0..8) == 0 {
-            text.truncate(rng.usize(..text.len()));
-        }
-        match loopwright::optimize(&text, &as_llvm()) {
-            Ok(optimized) => accepted += optimized.report.changed(),
-            Err(error) => assert!(error.line().is_some() && error.column().is_some(), "{error}"),
+    }
+    let mut text = [&module[..part.start], &mutant.concat(), &module[part.end..]].concat().into_bytes();
+    if random.u8(..16) == 0 {
+        text.truncate(random.usize(..text.len()));
+    }
+    text
+}
+
+#[test]
+fn no_mutant_panics() {
+    let unwinding = "int g(int); void f(int *p, int n) { for (int i = 0; i < n; i++) try {
+        switch (p[i]) { case 1: p[i] = g(i); break; case 5: return; case 7: n /= g(n); } } catch (int) { p[0]++; } }";
+    let nested = "struct s { char c; short v[9]; }; void f(int *restrict p, struct s *q, int n) {
+        for (int i = 0; i < n; i++) for (int j = 0; j < 3; j++) p[i] += q[i].v[j] * j;
+        for (int i = 0; i < n; i += 2) p[i] = q[i].c * q[i].c; }";
+    let for_arm = ["--target=thumbv8.1m.main-none-eabi", "-mcpu=cortex-m55", "-O2", "-Xclang", "-disable-llvm-passes"];
+    let plain = tools::opt(&tools::compile("clang-22", nested, &for_arm), "mem2reg,simplifycfg,loop-rotate");
+    let unwinding = tools::compile("clang-22", unwinding, &["-x", "c++", "-O2", "-g"]);
+    let (mut in_full, mut every_pass) = (as_llvm(), Options::default());
+    (in_full.unroll_fully, in_full.max_growth, every_pass.format) = (true, Some(30.0), Some(Format::Llvm));
+    let subjects = [(&unwinding, as_llvm()), (&plain, in_full), (&unwinding, as_llvm()), (&plain, every_pass)];
+
+    let setting = |name, default: u64| std::env::var(name).map_or(default, |it| it.parse().unwrap());
+    let (first, mut changed) = (setting("LOOPWRIGHT_SEED", 1), 0);
+    for seed in first..first + setting("LOOPWRIGHT_CASES", 2000) {
+        let (module, options) = &subjects[seed as usize % subjects.len()];
+        let input = mutated(module, &mut Rng::with_seed(seed));
+        let shown = || format!("seed {seed}:\n{}", String::from_utf8_lossy(&input));
+        let outcome = catch_unwind(AssertUnwindSafe(|| loopwright::optimize(&input, options)));
+        match outcome.unwrap_or_else(|_| panic!("{}", shown())) {
+            Ok(optimized) if optimized.output == input => {}
+            Ok(optimized) => {
+                changed += 1;
+                // LLVM takes too long to see them all.
+                if let Some(Err(fault)) = (seed % 17 == 0).then(|| tools::verify(&optimized.output)) {
+                    assert!(tools::verify(&input).is_err(), "{fault}{}", shown());
+                }
+            }
+            Err(error) => assert!(error.line().is_some() && error.column().is_some(), "seed {seed}: {error}"),
         }
     }
-    assert!(accepted > 0, "no mutant reaches the writer");
+    println!("{changed} mutants reach the writer");
+    assert!(changed > 0 || setting("LOOPWRIGHT_CASES", 2000) < 100);
 }

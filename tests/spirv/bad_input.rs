@@ -1,10 +1,15 @@
 //! Malformed modules get an error with a word offset, and never a panic.
+//!
+//! `LOOPWRIGHT_CASES` sets the number of mutants and `LOOPWRIGHT_SEED` the seed of the first.
 
 use std::fs;
 use std::process::Command;
 
+use fastrand::Rng;
+
 use crate::binary::{bytes, offset_of, offsets, words};
-use crate::harness::{Unrolled, assembled, compiled, every_loop};
+use crate::harness::{Unrolled, assembled, compiled, every_loop, shader};
+use crate::tools;
 
 const LOOPS: &str = "for (uint i = 0u; i < 3u; i++) {
                          if (i == n) continue;
@@ -77,31 +82,56 @@ fn growth_in_bytes_has_a_limit() {
     }
 }
 
+/// Changes some words, after it may have dropped, moved or copied an instruction.
+fn mutated(module: &[u32], random: &mut Rng) -> Vec<u32> {
+    let (mut mutant, starts) = (module.to_vec(), offsets(module));
+    let [from, to] = [(); 2].map(|()| starts[random.usize(..starts.len())]);
+    let (own, kind) = (from..from + (module[from] >> 16) as usize, random.u8(..8));
+    match kind {
+        0 => drop(mutant.drain(own)),
+        1 => drop(mutant.splice(to..to, module[own].iter().copied())),
+        2 if to <= from => mutant[to..own.end].rotate_right(own.len()),
+        2 => mutant[from..to].rotate_left(own.len()),
+        _ => {}
+    }
+    for _ in 0..random.u8(u8::from(kind > 2)..3) {
+        let at = random.usize(1..mutant.len());
+        mutant[at] = match random.u8(..5) {
+            0 => mutant[at] ^ 1 << random.u8(..32),
+            1 => mutant[at].wrapping_add_signed(random.i32(-3..=3)),
+            2 => random.choice([0, 1 << 31, u32::MAX]).unwrap(),
+            _ => random.u32(..module[3]),
+        };
+    }
+    mutant
+}
+
 #[test]
 fn random_damage_never_panics() {
     let plain = compiled(LOOPS);
-    let mut refused = 0;
-    for module in [words(&crate::tools::spirv_opt(&plain, &["--ssa-rewrite"])), words(&plain)] {
-        for seed in 0..4000 {
-            let (mut random, mut damaged) = (fastrand::Rng::with_seed(seed), module.clone());
-            for _ in 0..random.u8(1..3) {
-                let at = random.usize(1..damaged.len());
-                damaged[at] = match random.u8(..4) {
-                    0 => damaged[at] ^ 1 << random.u8(..32),
-                    1 => damaged[at].wrapping_add_signed(random.i32(-3..=3)),
-                    _ => random.u32(..module[3]),
-                };
+    let described = tools::compile(&shader(LOOPS), &["-gV"]);
+    let modules = [&tools::spirv_opt(&plain, &["--ssa-rewrite"]), &plain, &described].map(|it| words(it));
+    let setting = |name, default: u64| std::env::var(name).map_or(default, |it| it.parse().unwrap());
+    let (first, cases, mut refused) = (setting("LOOPWRIGHT_SEED", 1), setting("LOOPWRIGHT_CASES", 6000), 0);
+    for seed in first..first + cases {
+        let random = &mut Rng::with_seed(seed);
+        let input = bytes(&mutated(&modules[seed as usize % modules.len()], random));
+        let mut options = every_loop(random.bool().then_some(2));
+        options.max_growth = Some(30.0);
+        let outcome = std::panic::catch_unwind(|| loopwright::optimize(&input, &options));
+        match outcome.unwrap_or_else(|_| panic!("seed {seed}")) {
+            // The validator takes too long to see them all.
+            Ok(optimized) if seed % 101 == 0 && tools::validate(&input).is_ok() => {
+                tools::validate(&optimized.output).unwrap_or_else(|fault| panic!("seed {seed}: {fault}"))
             }
-            let mut options = every_loop(random.bool().then_some(2));
-            options.max_growth = Some(30.0);
-            let outcome = std::panic::catch_unwind(|| loopwright::optimize(&bytes(&damaged), &options).map(drop));
-            if let Err(error) = outcome.unwrap_or_else(|_| panic!("seed {seed}")) {
+            Ok(_) => {}
+            Err(error) => {
                 assert!(error.word().is_some(), "seed {seed}: {error}");
                 refused += 1;
             }
         }
     }
-    assert!((1000..7000).contains(&refused), "{refused}");
+    assert!(cases < 100 || (cases / 8..cases * 7 / 8).contains(&refused), "{refused} of {cases} are refused");
 }
 
 #[test]
