@@ -4,6 +4,20 @@ pub(crate) mod arm;
 mod integer;
 pub(crate) mod llvm;
 pub(crate) mod spirv;
+mod text;
 mod timetable;
 
+use std::ops::Range;
+
+use cranelift_entity::EntityRef;
+
+use crate::ir::Origin;
 pub(crate) use timetable::{Change, states_schedule};
+
+/// The bytes that a module may gain where the user sets no allowance. The unroller counts instructions, which says nothing
+/// of their length, nor of the debug records, metadata and decorations that are copied with them.
+const MOST_GROWTH: i64 = 64 << 20;
+
+fn origins(indices: Range<usize>) -> impl DoubleEndedIterator<Item = Origin> + Clone {
+    indices.map(Origin::new)
+}

@@ -2,16 +2,17 @@
 
 use rustc_hash::FxHashMap;
 
-use super::architecture;
-use super::frame::Frames;
-use super::listing::numbered_files;
-use super::liveness::{Calls, Liveness};
+use super::isa::set::Set;
+use super::parse::architecture;
+use super::parse::directive;
+use super::parse::source::Source;
+use super::parse::statement::Content;
+use super::program::frame::Frames;
+use super::program::liveness::{Calls, Liveness};
+use super::program::routine::{Routine, find_routines};
+use super::program::scopes::Scopes;
+use super::program::symbols::Symbols;
 use super::reach::Reach;
-use super::routine::{Routine, find_routines};
-use super::scopes::Scopes;
-use super::set::Set;
-use super::source::Source;
-use super::symbols::Symbols;
 use super::unfold::{Place, Trace};
 use crate::error::Error;
 use crate::ir::Origin;
@@ -135,4 +136,11 @@ impl<'a> File<'a> {
             })
             .collect()
     }
+}
+
+/// The `.file` directive that gives each number.
+fn numbered_files<'a>(source: &Source<'a>) -> FxHashMap<&'a str, Origin> {
+    let directives = source.statements.iter().rev().filter(|(_, it)| matches!(it.content, Content::Directive(_)));
+    let files = directives.filter(|(_, it)| it.name() == ".file");
+    files.map(|(at, it)| (directive::split(directive::split(it.text).1).0, at)).collect()
 }

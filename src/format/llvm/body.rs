@@ -4,13 +4,14 @@ use std::ops::Range;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 
-use super::cursor::Cursor;
-use super::instruction;
-use super::lexer::{Kind, Name};
 use super::module::Module;
-use super::statement::{Part, Statement, origins};
+use super::parse::cursor::Cursor;
+use super::parse::instruction;
+use super::parse::lexer::{Kind, Name};
+use super::statement::{Part, Statement};
 use crate::analysis::FlowGraph;
 use crate::error::Error;
+use crate::format::origins;
 use crate::ir::{Block, Origin};
 use crate::remark::{Construct, Declined, Reason};
 
@@ -136,7 +137,7 @@ impl<'a> Module<'a> {
                 let message = format!("`%{number}` is defined twice or out of order; the next number is {}", next.0);
                 return Err(self.tokens.fault(statement.tokens.start, message));
             }
-            next.0 = number.saturating_add(1);
+            next.0 = number + 1;
         }
         self.statements.push(statement);
         Ok(())

@@ -5,8 +5,8 @@ use std::ops::Range;
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
-use super::lexer::{Kind, Name};
 use super::module::Module;
+use super::parse::lexer::{Kind, Name};
 use super::types::TypeId;
 use crate::ir::{Block, Origin, mask};
 
@@ -81,10 +81,6 @@ impl Statement<'_> {
     pub fn is_call(&self) -> bool {
         matches!(self.opcode, "call" | "invoke" | "callbr")
     }
-}
-
-pub(super) fn origins(indices: Range<usize>) -> impl DoubleEndedIterator<Item = Origin> + Clone {
-    indices.map(Origin::new)
 }
 
 impl<'a> Module<'a> {

@@ -15,7 +15,7 @@ use super::size::is_narrow;
 use super::state::Within;
 use super::syntax::{Shift, Statement};
 use super::table::{Control, Flags};
-use crate::format::arm::instruction::{Flow, Instruction, Kind};
+use crate::format::arm::isa::instruction::{Flow, Instruction, Kind};
 use crate::ir::{AccessKind, List, Meaning, Predication, Restriction, Role, Type};
 
 /// Describes one statement, which has no label and no comment. `None` when the instruction is unknown.
@@ -64,7 +64,8 @@ fn head(statement: &Statement, control: Control) -> Option<String> {
 
 impl Draft {
     fn add_flags(&mut self, sources: &[Source]) {
-        let Some((flags, _)) = self.form.row.flags.filter(|&(_, optional)| !optional || self.mnemonic.has_s) else {
+        let Some((flags, _)) = self.form.row.more.flags.filter(|&(_, optional)| !optional || self.mnemonic.has_s)
+        else {
             return;
         };
         let written = match flags {
@@ -182,7 +183,7 @@ impl Draft {
                     self.op.restrictions.push(Restriction::Apart { arg, result });
                 }
                 let is_tied = self.op.operands[usize::from(arg)].tied_to == Some(result);
-                if read == written && !is_tied && !self.form.row.overlap.is_taken(helium) {
+                if read == written && !is_tied && !self.form.row.more.overlap.is_taken(helium) {
                     return None;
                 }
             }

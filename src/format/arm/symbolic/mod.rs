@@ -17,18 +17,19 @@ use rustc_hash::FxHashMap;
 
 use super::aarch32::set::STATIC_BASE;
 use super::file::File;
-use super::lexer::{Lexer, Syntax, Token};
-use super::liveness::{Calls, effects};
-use super::routine::Routine;
-use super::set::{EVERYTHING, Set};
-use super::source::Content;
+use super::isa::set::{EVERYTHING, Set};
+use super::parse::architecture;
+use super::parse::lexer::{Lexer, Syntax, Token};
+use super::parse::statement::Content;
+use super::program::liveness::{Calls, effects};
+use super::program::routine::Routine;
 use super::unfold::Trace;
-use super::{architecture, patch};
 use crate::error::Error;
+use crate::format::text::{Edit, apply};
 use crate::ir::Origin;
 use crate::machine::{Cpu, Register, RegisterSet};
 use crate::options::Options;
-use template::{Symbol, Template};
+use template::{LONGEST, Symbol, Template};
 use webs::Webs;
 
 /// What takes the place of a statement.
@@ -77,8 +78,13 @@ pub(super) fn allocate(
     if templates.is_empty() {
         return Ok(None);
     }
-    let edits: Vec<patch::Edit> = templates.iter().map(Template::stand_in).collect();
-    let plain = patch::apply(text, &edits);
+    if let Some(long) = templates.iter().find(|it| it.text.len() > LONGEST) {
+        let row = 1 + memchr::memchr_iter(b'\n', &text[..long.span.start]).count();
+        let message = format!("an instruction with symbolic registers is longer than {LONGEST} bytes");
+        return Err(trace.error(trace.place(row), &message));
+    }
+    let edits: Vec<Edit> = templates.iter().map(Template::stand_in).collect();
+    let plain = apply(text, &edits);
     let mut source = architecture::read(&plain, options.cpu.as_ref().map(Cpu::name), trace)?;
     let mut placed = FxHashMap::default();
     for mut template in templates {

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::buffer::{Buffer, Words};
 use super::layer::{self, Kind, Layer, Part, Site};
@@ -13,10 +13,10 @@ use super::operands::Names;
 use super::trace::{Place, Trace};
 use super::{Stop, conditions};
 use crate::format::arm::aarch32::set::Mode;
-use crate::format::arm::annotation;
-use crate::format::arm::directive::assignment;
-use crate::format::arm::lexer::{Syntax, Token};
-use crate::format::arm::patch::newline_of;
+use crate::format::arm::parse::annotation;
+use crate::format::arm::parse::directive::assignment;
+use crate::format::arm::parse::lexer::{Syntax, Token};
+use crate::format::text::{newline_of, start_of};
 
 /// GNU as stops at the same depth.
 const MOST_NESTED: usize = 100;
@@ -84,7 +84,9 @@ pub(super) fn expand(text: &[u8], trace: &Trace, setup: &Setup) -> Result<Expans
     };
     let places: Vec<Place> = (1..=line_count(text)).map(|line| trace.place(line)).collect();
     let outcome = expander.run(text, &places);
-    let Expander { flat, trace, tested, place, .. } = expander;
+    let Expander { flat, trace, mut tested, place, .. } = expander;
+    let mut seen = FxHashSet::default();
+    tested.retain(|name| seen.insert(name.clone()));
     match outcome {
         Ok(parts) => Ok(Expansion { layer: Layer { flat, parts }, trace, tested }),
         Err(Trouble::Wrong(message)) => Err(Stop::Error(trace.error(place, &message))),
@@ -326,7 +328,7 @@ impl Expander<'_> {
         let length = path.metadata().map_err(unreadable)?.len();
         self.spend(usize::try_from(length).unwrap_or(usize::MAX))?;
         let mut body = std::fs::read(&path).map_err(unreadable)?;
-        body.drain(..if body.starts_with(b"\xef\xbb\xbf") { 3 } else { 0 });
+        body.drain(..start_of(&body));
         let (file, call) = (self.trace.number(path), self.place.outermost());
         let places = (1..=line_count(&body) as u32).map(|line| Place { file, line, call }).collect();
         self.enter(buffer, (words, words.span.end), (body, places), "")

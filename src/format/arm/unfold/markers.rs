@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::layer::{Kind, Layer};
 use super::preprocessor::INPUT;
 use super::trace::{Place, Trace};
-use crate::format::arm::lexer::without_comments;
+use crate::format::arm::parse::lexer::without_comments;
 
 /// Lines that the preprocessor takes as one, since a comment, a backslash or a parenthesis joins them.
 struct Unit {
@@ -45,9 +45,10 @@ fn units(input: &[u8]) -> Vec<Unit> {
 }
 
 /// `# 12 "file.h" 1`
-fn marker(line: &[u8]) -> Option<(u32, &str)> {
-    let (number, rest) = std::str::from_utf8(line.strip_prefix(b"# ")?).ok()?.split_once(" \"")?;
-    Some((number.parse().ok()?, rest.rsplit_once('"')?.0))
+fn marker(line: &[u8]) -> Option<(u32, String)> {
+    let line = String::from_utf8_lossy(line.strip_prefix(b"# ")?);
+    let (number, rest) = line.split_once(" \"")?;
+    Some((number.parse().ok()?, rest.rsplit_once('"')?.0.into()))
 }
 
 /// The lines of the output that hold anything, each with its place. A header's lines have the call of their `#include`.

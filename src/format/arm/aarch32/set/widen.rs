@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::format::arm::aarch32::hole::{Hole, replace_holes};
 use crate::format::arm::aarch32::register::{FIRST_VECTOR, FLAGS, GE};
-use crate::format::arm::instruction::Instruction;
+use crate::format::arm::isa::instruction::Instruction;
 use crate::ir::{Linear, List, Meaning, Operand, Operation, Restriction, Role};
 use crate::machine::{Register, RegisterSet};
 
@@ -96,7 +96,10 @@ impl Widener<'_> {
     }
 
     fn registers(&self, result: bool, old: u8, new: u8) -> (Register, Register) {
-        let of = |instruction: &Instruction, index: u8| if result { &instruction.writes } else { &instruction.reads }[usize::from(index)];
+        let of = |instruction: &Instruction, index: u8| {
+            let registers = if result { &instruction.writes } else { &instruction.reads };
+            registers[usize::from(index)]
+        };
         (of(self.old, old), of(&self.new, new))
     }
 

@@ -1,0 +1,225 @@
+//! A file as a list of statements, each in its section.
+
+use std::sync::Arc;
+
+use cranelift_entity::PrimaryMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::directive::{self, Class};
+use super::lexer::{Lexer, Syntax, Token, names};
+use super::sections::Sections;
+use super::statement::{Content, Statement};
+use crate::error::Error;
+use crate::format::arm::aarch32::set::{Assembler, Mode, forget_overwritten};
+use crate::format::arm::isa::instruction::Instruction;
+use crate::format::arm::isa::set::Set;
+use crate::format::arm::unfold::Trace;
+use crate::ir::Origin;
+
+/// How many labels and directives are looked past for what they stand before.
+const NEARBY: usize = 32;
+
+pub(crate) struct Source<'a> {
+    pub bytes: &'a [u8],
+    pub set: Set,
+    /// It is for Mach-O.
+    pub is_apple: bool,
+    /// As it is after the last line.
+    pub assembler: Assembler,
+    pub statements: PrimaryMap<Origin, Statement<'a>>,
+    /// A subsection counts as a section of its own, under the same name.
+    pub sections: Vec<&'a str>,
+    macros: FxHashSet<String>,
+    /// Another file is included, and may define macros.
+    pub includes: bool,
+    /// A compiler signed it, so outside inline assembly it keeps the rules of its language and of the ABI.
+    pub compiled: bool,
+    /// A macro, a conditional or an included file may change the section.
+    pub hides_sections: bool,
+}
+
+/// What the assembler remembers from one line to the next.
+#[derive(Default)]
+struct Reader<'a> {
+    set: Set,
+    assembler: Assembler,
+    decoded: FxHashMap<(&'a str, Mode), Option<Arc<Instruction>>>,
+    macros: FxHashSet<String>,
+    includes: bool,
+    compiled: bool,
+    hides_sections: bool,
+    sections: Sections<'a>,
+    /// How many macro, repeat and conditional blocks are open.
+    depth: usize,
+    /// Within inline assembly, the number of statements before it.
+    inline: Option<usize>,
+    location: Option<Origin>,
+}
+
+impl<'a> Source<'a> {
+    /// `cpu` stands for a `.cpu` directive before the first line.
+    pub fn read(bytes: &'a [u8], syntax: Syntax, cpu: Option<&str>, trace: &Trace) -> Result<Source<'a>, Error> {
+        let Syntax { set, is_apple } = syntax;
+        if u32::try_from(bytes.len()).is_err() {
+            return Err(Error::new("the preprocessed file is larger than 4 GiB"));
+        }
+        if !bytes.contains(&b'\n') && !bytes.contains(&0) && bytes.trim_ascii_end().contains(&b'\r') {
+            return Err(
+                Error::new("the lines end in a carriage return alone; save the file with LF or CRLF").at_line(1)
+            );
+        }
+        let mut reader = Reader { set, assembler: Assembler::new(cpu), ..Reader::default() };
+
+        let mut statements = PrimaryMap::new();
+        for (row, token) in Lexer::new(bytes, syntax) {
+            let line = trace.place(row).input_line();
+            let (Token::Label(span) | Token::Words(span) | Token::Remark(span)) = token.clone();
+            // clang prints raw bytes in comments, so only statements tell a binary file.
+            if !matches!(token, Token::Remark(_)) && bytes[span.clone()].contains(&0) {
+                return Err(
+                    Error::new("this is a binary file, not assembly text; compile with -S").at_line(line as usize)
+                );
+            }
+            let text = std::str::from_utf8(&bytes[span.clone()]).unwrap_or_default();
+            let mode = reader.assembler.mode;
+            let content = match token {
+                Token::Label(_) if reader.depth > 0 || text.is_empty() => Some(Content::Unknown),
+                Token::Label(_) => Some(Content::Label),
+                Token::Words(_) => Some(reader.words(text)),
+                Token::Remark(_) => {
+                    let comment = String::from_utf8_lossy(&bytes[span.clone()]);
+                    reader.remark(comment.trim(), bytes[span.start - 1] == b'#', &statements)
+                }
+            };
+            let Some(content) = content else { continue };
+            if matches!(content, Content::Directive(Class::Location)) {
+                reader.location = Some(statements.next_key());
+            }
+            let (section, inline, location) = (reader.sections.current, reader.inline.is_some(), reader.location);
+            statements.push(Statement { text, span, line, row: row as u32, section, content, inline, location, mode });
+        }
+        statements.values_mut().for_each(|statement| reader.assembler.complete(&mut statement.mode.features));
+        if set == Set::Aarch32 {
+            forget_overwritten(statements.values_mut().into_slice());
+        }
+        let Reader { assembler, sections, macros, includes, compiled, hides_sections, .. } = reader;
+        Ok(Source {
+            bytes,
+            set,
+            is_apple,
+            assembler,
+            statements,
+            sections: sections.names,
+            macros,
+            includes,
+            compiled,
+            hides_sections: hides_sections || includes,
+        })
+    }
+
+    pub fn syntax(&self) -> Syntax {
+        Syntax { set: self.set, is_apple: self.is_apple }
+    }
+
+    /// How the names of the labels start that the assembler keeps to itself.
+    pub fn temporary_prefix(&self) -> &'static str {
+        if self.is_apple { "L" } else { ".L" }
+    }
+
+    pub fn is_temporary(&self, name: &str) -> bool {
+        name.starts_with(self.temporary_prefix())
+    }
+
+    /// Whether an unknown statement may stand for more than one instruction.
+    pub fn may_expand(&self, statement: &Statement) -> bool {
+        self.includes || statement.text.starts_with('.') || self.macros.contains(&*statement.name())
+    }
+
+    /// Whether a person wrote the statement, who may keep no rule but the machine's.
+    pub fn is_hand_written(&self, statement: &Statement) -> bool {
+        !self.compiled || statement.inline
+    }
+
+    /// The next statement of the section that takes up room.
+    pub fn next_emitting(&self, at: Origin) -> Option<&Statement<'a>> {
+        let (after, section) =
+            (&self.statements.values().as_slice()[at.as_u32() as usize + 1..], self.statements[at].section);
+        after.iter().take(NEARBY).find(|it| it.section == section && it.emits())
+    }
+
+    /// The operands of each directive of this name.
+    pub fn directives(&self, name: &'a str) -> impl Iterator<Item = (&Statement<'a>, &'a str)> {
+        let directives = self.statements.values().filter(|it| matches!(it.content, Content::Directive(_)));
+        directives.filter(move |it| it.name() == name).map(|it| (it, directive::split(it.text).1))
+    }
+}
+
+impl<'a> Reader<'a> {
+    fn words(&mut self, text: &'a str) -> Content {
+        let (name, (written, operands)) = (&*directive::name_of(text), directive::split(text));
+        let assigns = operands.starts_with('=') || name.contains('=') || directive::names_register(text);
+        let is_spelled_out =
+            self.set == Set::Aarch64 && name == ".inst" && self.set.decode(text, Mode::default()).is_some();
+        if (!text.starts_with('.') || is_spelled_out) && !assigns {
+            let is_macro = !self.macros.is_empty() && self.macros.contains(name);
+            let (set, mode) = (self.set, self.assembler.mode);
+            let decoded = (self.depth == 0 && !is_macro).then(|| {
+                self.decoded.entry((text, mode)).or_insert_with(|| set.decode(text, mode).map(Arc::new)).clone()
+            });
+            let decoded = decoded.flatten();
+            if set == Set::Aarch32 {
+                self.assembler.advance(decoded.as_deref());
+            }
+            return decoded.map_or(Content::Unknown, Content::Instruction);
+        }
+        let class = if assigns { Class::Setting } else { directive::classify(text) };
+        match class {
+            Class::Open => {
+                self.macros.extend(names(operands).next().filter(|_| name == ".macro").map(str::to_ascii_lowercase));
+                self.depth += 1;
+            }
+            Class::Close => self.depth = self.depth.saturating_sub(1),
+            _ if self.depth > 0 => {
+                self.hides_sections |= class == Class::Section;
+                self.includes |= name == ".include";
+                return Content::Unknown;
+            }
+            Class::Section => self.sections.switch(written, operands),
+            Class::Other => self.includes |= name == ".include",
+            Class::Attribute if name == ".fnend" => self.sections.end_function(),
+            // Compilers sign in lower case.
+            Class::Attribute => self.compiled |= written == ".ident",
+            // Compilers restate the mode round inline assembly, and that changes nothing.
+            Class::Setting if self.set == Set::Aarch32 && !assigns && directive::assignment(text).is_none() => {
+                let before = self.assembler.mode;
+                if self.assembler.directive(name, operands) && self.assembler.mode.reads_like(before) {
+                    return Content::Directive(Class::Attribute);
+                }
+            }
+            // `name = .` is a label by another spelling.
+            Class::Setting if directive::assignment(text).is_some_and(|(_, value)| value == ".") => {
+                return Content::Unknown;
+            }
+            _ => {}
+        }
+        Content::Directive(class)
+    }
+
+    /// The marks round inline assembly, and the C preprocessor's conditionals.
+    fn remark(&mut self, text: &str, hash: bool, statements: &PrimaryMap<Origin, Statement>) -> Option<Content> {
+        // For 32-bit Arm, gcc marks it with the source's line and file: `12 "a.c" 1`, and after it `0 "" 2`.
+        let marks_line = self.set == Set::Aarch32 && !hash && text.starts_with(|it: char| it.is_ascii_digit());
+        match directive::split(text).0 {
+            name if name == "APP" || marks_line && text.ends_with("\" 1") => self.inline = Some(statements.len()),
+            name if name == "NO_APP" || marks_line && text == "0 \"\" 2" => {
+                let inside = &statements.values().as_slice()[self.inline.take()?..];
+                return (!inside.iter().any(Statement::emits)).then_some(Content::Fence);
+            }
+            "if" | "ifdef" | "ifndef" if hash => self.depth += 1,
+            "include" | "define" if hash => self.includes = true,
+            "endif" if hash => self.depth = self.depth.saturating_sub(1),
+            _ => {}
+        }
+        None
+    }
+}
