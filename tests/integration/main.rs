@@ -17,6 +17,8 @@ mod proof;
 mod random;
 mod readme;
 mod round_trip;
+#[path = "../shared/seeds.rs"]
+mod seeds;
 mod self_check;
 mod timetables;
 mod traps;

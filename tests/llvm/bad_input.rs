@@ -9,6 +9,7 @@ use loopwright::{Cpu, Format, Options};
 
 use crate::harness::{Rewritten, every_loop};
 use crate::requests::counted;
+use crate::seeds::chosen_seeds;
 use crate::tools;
 
 fn as_llvm() -> Options {
@@ -161,9 +162,8 @@ fn no_mutant_panics() {
     (in_full.unroll_fully, in_full.max_growth, every_pass.format) = (true, Some(30.0), Some(Format::Llvm));
     let subjects = [(&unwinding, as_llvm()), (&plain, in_full), (&unwinding, as_llvm()), (&plain, every_pass)];
 
-    let setting = |name, default: u64| std::env::var(name).map_or(default, |it| it.parse().unwrap());
-    let (first, mut changed) = (setting("LOOPWRIGHT_SEED", 1), 0);
-    for seed in first..first + setting("LOOPWRIGHT_CASES", 2000) {
+    let (seeds, mut changed) = (chosen_seeds(1, 2000), 0);
+    for seed in seeds.clone() {
         let (module, options) = &subjects[seed as usize % subjects.len()];
         let input = mutated(module, &mut Rng::with_seed(seed));
         let shown = || format!("seed {seed}:\n{}", String::from_utf8_lossy(&input));
@@ -181,5 +181,5 @@ fn no_mutant_panics() {
         }
     }
     println!("{changed} mutants reach the writer");
-    assert!(changed > 0 || setting("LOOPWRIGHT_CASES", 2000) < 100);
+    assert!(changed > 0 || seeds.count() < 100);
 }

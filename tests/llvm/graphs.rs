@@ -1,7 +1,7 @@
 //! Random control flow, put into SSA form by LLVM, and run before and after unrolling.
 //!
 //! Blocks branch anywhere, so loops nest, share blocks' exits, have several latches and exits, and may be irreducible.
-//! `LOOPWRIGHT_LLVM_SEEDS=1000..2000` chooses other seeds.
+//! `LOOPWRIGHT_CASES` sets the number of modules and `LOOPWRIGHT_SEED` the seed of the first.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -9,6 +9,7 @@ use std::fmt::Write;
 use fastrand::Rng;
 
 use crate::harness::{Rewritten, every_loop};
+use crate::seeds::chosen_seeds;
 use crate::tools;
 
 const FUNCTIONS: usize = 12;
@@ -191,10 +192,7 @@ fn module(seed: u64) -> String {
 
 #[test]
 fn random_control_flow_computes_the_same_when_unrolled() {
-    let seeds = std::env::var("LOOPWRIGHT_LLVM_SEEDS").map_or(0..4, |range| {
-        let (start, end) = range.split_once("..").expect("a range such as 0..100");
-        start.parse().unwrap()..end.parse().unwrap()
-    });
+    let seeds = chosen_seeds(0, 4);
     let mut seen = BTreeSet::new();
     for seed in seeds {
         let module = module(seed);

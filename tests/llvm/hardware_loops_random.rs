@@ -1,10 +1,11 @@
 //! Random counters in C, of every width and signedness, at the ends of their ranges.
 //!
-//! `LOOPWRIGHT_COUNTER_SEEDS=100..200` chooses other seeds.
+//! `LOOPWRIGHT_CASES` sets the number of programs and `LOOPWRIGHT_SEED` the seed of the first.
 
 use fastrand::Rng;
 
 use crate::hardware_loops::converted;
+use crate::seeds::chosen_seeds;
 use crate::tools;
 
 const FUNCTIONS: usize = 40;
@@ -72,10 +73,7 @@ fn program(rng: &mut Rng, wraps: bool) -> String {
 
 #[test]
 fn random_counters_give_the_same_results() {
-    let seeds = std::env::var("LOOPWRIGHT_COUNTER_SEEDS").map_or(0..4, |range| {
-        let (start, end) = range.split_once("..").expect("a range such as 0..100");
-        start.parse().unwrap()..end.parse().unwrap()
-    });
+    let seeds = chosen_seeds(0, 4);
     let mut conversions = 0;
     for seed in seeds.clone() {
         let rng = &mut Rng::with_seed(seed);

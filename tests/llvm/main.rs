@@ -12,4 +12,6 @@ mod hardware_loops_shapes;
 mod harness;
 mod requests;
 mod schedules;
+#[path = "../shared/seeds.rs"]
+mod seeds;
 mod tools;

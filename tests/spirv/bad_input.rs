@@ -9,6 +9,7 @@ use fastrand::Rng;
 
 use crate::binary::{bytes, offset_of, offsets, words};
 use crate::harness::{Unrolled, assembled, compiled, every_loop, shader};
+use crate::seeds::chosen_seeds;
 use crate::tools;
 
 const LOOPS: &str = "for (uint i = 0u; i < 3u; i++) {
@@ -111,9 +112,9 @@ fn random_damage_never_panics() {
     let plain = compiled(LOOPS);
     let described = tools::compile(&shader(LOOPS), &["-gV"]);
     let modules = [&tools::spirv_opt(&plain, &["--ssa-rewrite"]), &plain, &described].map(|it| words(it));
-    let setting = |name, default: u64| std::env::var(name).map_or(default, |it| it.parse().unwrap());
-    let (first, cases, mut refused) = (setting("LOOPWRIGHT_SEED", 1), setting("LOOPWRIGHT_CASES", 6000), 0);
-    for seed in first..first + cases {
+    let seeds = chosen_seeds(1, 6000);
+    let (cases, mut refused) = (seeds.end - seeds.start, 0);
+    for seed in seeds {
         let random = &mut Rng::with_seed(seed);
         let input = bytes(&mutated(&modules[seed as usize % modules.len()], random));
         let mut options = every_loop(random.bool().then_some(2));

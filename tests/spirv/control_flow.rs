@@ -3,8 +3,7 @@
 
 use fastrand::Rng;
 
-use crate::harness::{Unrolled, assembled, every_loop};
-use crate::seeds::for_each_seed;
+use crate::harness::{Unrolled, assembled, every_loop, for_each_seed};
 use crate::tools;
 
 /// Where an edge from the current block may leave for.

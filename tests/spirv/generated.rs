@@ -3,8 +3,7 @@
 use fastrand::Rng;
 
 use crate::counter::Counter;
-use crate::harness::{Unrolled, every_loop, shader};
-use crate::seeds::for_each_seed;
+use crate::harness::{Unrolled, every_loop, for_each_seed, shader};
 use crate::tools;
 
 /// Leaves phis, merged blocks and branches with no selection of their own, as DXC does.

@@ -3,6 +3,7 @@
 use loopwright::Options;
 use serde_json::Value;
 
+use crate::seeds::chosen_seeds;
 use crate::tools;
 
 /// A shader with `statements` in `main`. They update the hash `h`, by `MIX` or otherwise. The input is `argument` in
@@ -114,4 +115,11 @@ impl Unrolled {
     pub fn lines(&self, text: &str) -> Vec<String> {
         tools::disassemble(&self.module).lines().filter(|line| line.contains(text)).map(|it| it.trim().into()).collect()
     }
+}
+
+/// Runs the first `count` seeds, or those that are chosen, and names all that fail.
+pub fn for_each_seed(count: u64, check: fn(u64)) {
+    let fails = |&seed: &u64| std::panic::catch_unwind(|| check(seed)).is_err();
+    let failed: Vec<u64> = chosen_seeds(0, count).filter(fails).collect();
+    assert!(failed.is_empty(), "these seeds fail: {failed:?}");
 }

@@ -9,6 +9,7 @@ mod fidelity;
 mod generated;
 mod harness;
 mod hints;
+#[path = "../shared/seeds.rs"]
 mod seeds;
 mod shapes;
 mod tools;

@@ -1,18 +1,14 @@
-//! Which seeds a random test runs: `LOOPWRIGHT_CASES` of them, from `LOOPWRIGHT_SEED` up.
+//! Seeds in batches, and the random choices that the generators share.
 
-use std::env;
 use std::ops::Range;
+
+use crate::seeds::chosen_seeds;
 
 /// How many seeds go into one file.
 pub const BATCH: u64 = 100;
 
-fn setting(name: &str, default: u64) -> u64 {
-    env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} is not a number")))
-}
-
 pub fn all(default_cases: u64) -> Range<u64> {
-    let first = setting("LOOPWRIGHT_SEED", 1);
-    first..first + setting("LOOPWRIGHT_CASES", default_cases)
+    chosen_seeds(1, default_cases)
 }
 
 pub fn batches(default_cases: u64) -> impl Iterator<Item = Range<u64>> {

@@ -2,24 +2,20 @@
 //!
 //! `LOOPWRIGHT_CASES` sets the number of loops and `LOOPWRIGHT_SEED` the seed of the first.
 
-use std::env;
+use std::ops::Range;
 
 use loopwright::{Cpu, Expander, Options};
 
 use super::random_loop::{Case, generate};
 use super::{annotating, expanding, on_vliw};
 use crate::harness::Rewritten;
+use crate::seeds::chosen_seeds;
 use crate::tools;
 
 const BATCH: u64 = 500;
 
-fn setting(name: &str, default: u64) -> u64 {
-    env::var(name).map_or(default, |text| text.parse().unwrap())
-}
-
 fn batches(default_cases: u64) -> impl Iterator<Item = Vec<(u64, Case)>> {
-    let first = setting("LOOPWRIGHT_SEED", 1);
-    let end = first + setting("LOOPWRIGHT_CASES", default_cases);
+    let Range { start: first, end } = chosen_seeds(1, default_cases);
     (first..end)
         .step_by(BATCH as usize)
         .map(move |start| (start..end.min(start + BATCH)).map(|it| (it, generate(it))).collect())
