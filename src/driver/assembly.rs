@@ -3,9 +3,10 @@
 use std::borrow::Cow;
 
 use super::budget::{Offer, Shortage, choose};
+use super::choice::Choice;
 use super::outcome::described;
 use super::planner::{Job, Limits, Planned};
-use super::proof::{Choice, keep_for_debugging};
+use super::proof::keep_for_debugging;
 use super::{Optimized, explain, request};
 use crate::error::Error;
 use crate::format::arm::{File, Patch, Unfolded, Wanted};

@@ -3,6 +3,7 @@
 mod assembly;
 mod bisect;
 mod budget;
+mod choice;
 mod explain;
 mod llvm;
 mod outcome;

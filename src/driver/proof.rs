@@ -1,20 +1,14 @@
 //! Hands assembly to the checker: two files, or what the optimizer has made of one.
 
 use super::assembly::read;
+use super::choice::Choice;
 use super::format_of;
 use crate::error::Error;
 use crate::format::arm::{Edit, File, Patch, Unfolded, apply};
 use crate::machine::Cpu;
 use crate::options::{Format, Options};
 use crate::remark::Reason;
-use crate::report::{FunctionReport, LoopReport, Remark};
 use crate::verify::{Promise, Verdict, check};
-
-/// What is settled on for each region, and what keeps the references round them in range.
-pub(super) struct Choice {
-    pub regions: Vec<(LoopReport, Option<Patch>)>,
-    pub repairs: Vec<Patch>,
-}
 
 /// Proves that the Arm assembly `after` does what `before` does, for every input and trip count.
 ///
@@ -72,45 +66,6 @@ fn checked<'p>(file: &File, patches: impl Iterator<Item = &'p Patch>, options: &
 }
 
 impl Choice {
-    pub fn patches(&self) -> impl Iterator<Item = &Patch> {
-        self.regions.iter().filter_map(|it| it.1.as_ref()).chain(&self.repairs)
-    }
-
-    /// Drops all rewrites but the first `count`.
-    pub fn keep_first(&mut self, file: &File, count: usize) {
-        for (report, patch) in self.regions.iter_mut().filter(|it| it.1.is_some()).skip(count) {
-            (report.rewrite, report.cycles_after, *patch) = (None, None, None);
-            report.remark = Some(Remark::new(&Reason::Bisected, report.line));
-        }
-        self.repair_again(file);
-    }
-
-    /// With fewer rewrites, fewer references are out of range.
-    fn repair_again(&mut self, file: &File) {
-        let mut reach = file.reach();
-        if self.regions.iter().filter_map(|it| it.1.as_ref()).all(|it| reach.grow(None, it, i64::MAX).is_some()) {
-            self.repairs = reach.repairs;
-        }
-    }
-
-    /// Of each function that changes. No rewrite holds another or a call, so their stack areas do not add up.
-    pub fn growth(&self, file: &File) -> Vec<FunctionReport> {
-        let mut all: Vec<FunctionReport> = Vec::new();
-        let own = self.regions.iter().filter_map(|(report, patch)| Some((&report.function[..], patch.as_ref()?)));
-        let mut numbers = rustc_hash::FxHashMap::default();
-        for (name, patch) in own.chain(self.repairs.iter().filter_map(|it| Some((file.function_of(it)?, it)))) {
-            let number = *numbers.entry(name).or_insert(all.len());
-            all.extend((number == all.len()).then(|| FunctionReport {
-                name: name.into(),
-                added_bytes: 0,
-                added_stack: 0,
-            }));
-            all[number].added_bytes += patch.added_bytes;
-            all[number].added_stack = all[number].added_stack.max(patch.added_stack);
-        }
-        all
-    }
-
     /// The edits, once every rewrite that is not proved has been taken back.
     pub fn proved_edits(&mut self, file: &File, options: &Options) -> Vec<Edit> {
         loop {
@@ -146,11 +101,6 @@ impl Choice {
         if culprits.is_empty() {
             culprits.extend(patched().map(|(index, ..)| (index, verdict.to_string().trim_end().replace('\n', "; "))));
         }
-        for (index, finding) in culprits {
-            let (report, patch) = &mut self.regions[index];
-            (report.rewrite, report.cycles_after, *patch) = (None, None, None);
-            report.remark = Some(Remark::new(&Reason::Bug(finding), report.line));
-        }
-        self.repair_again(file);
+        self.give_up(file, culprits.into_iter().map(|(index, finding)| (index, Reason::Bug(finding))));
     }
 }

@@ -1,0 +1,56 @@
+//! The rewrites that an assembly file is to get.
+
+use crate::format::arm::{File, Patch};
+use crate::remark::Reason;
+use crate::report::{FunctionReport, LoopReport, Remark};
+
+/// What is settled on for each region, and what keeps the references round them in range.
+pub(super) struct Choice {
+    pub regions: Vec<(LoopReport, Option<Patch>)>,
+    pub repairs: Vec<Patch>,
+}
+
+impl Choice {
+    pub fn patches(&self) -> impl Iterator<Item = &Patch> {
+        self.regions.iter().filter_map(|it| it.1.as_ref()).chain(&self.repairs)
+    }
+
+    /// Drops all rewrites but the first `count`.
+    pub fn keep_first(&mut self, file: &File, count: usize) {
+        let rewritten = (0..self.regions.len()).filter(|&index| self.regions[index].1.is_some());
+        let later: Vec<(usize, Reason)> = rewritten.skip(count).map(|index| (index, Reason::Bisected)).collect();
+        self.give_up(file, later);
+    }
+
+    /// Drops the rewrites of these regions, each for its reason.
+    pub fn give_up(&mut self, file: &File, regions: impl IntoIterator<Item = (usize, Reason)>) {
+        for (index, reason) in regions {
+            let (report, patch) = &mut self.regions[index];
+            (report.rewrite, report.cycles_after, *patch) = (None, None, None);
+            report.remark = Some(Remark::new(&reason, report.line));
+        }
+        // With fewer rewrites, fewer references are out of range.
+        let mut reach = file.reach();
+        if self.regions.iter().filter_map(|it| it.1.as_ref()).all(|it| reach.grow(None, it, i64::MAX).is_some()) {
+            self.repairs = reach.repairs;
+        }
+    }
+
+    /// Of each function that changes. No rewrite holds another or a call, so their stack areas do not add up.
+    pub fn growth(&self, file: &File) -> Vec<FunctionReport> {
+        let mut all: Vec<FunctionReport> = Vec::new();
+        let own = self.regions.iter().filter_map(|(report, patch)| Some((&report.function[..], patch.as_ref()?)));
+        let mut numbers = rustc_hash::FxHashMap::default();
+        for (name, patch) in own.chain(self.repairs.iter().filter_map(|it| Some((file.function_of(it)?, it)))) {
+            let number = *numbers.entry(name).or_insert(all.len());
+            all.extend((number == all.len()).then(|| FunctionReport {
+                name: name.into(),
+                added_bytes: 0,
+                added_stack: 0,
+            }));
+            all[number].added_bytes += patch.added_bytes;
+            all[number].added_stack = all[number].added_stack.max(patch.added_stack);
+        }
+        all
+    }
+}
