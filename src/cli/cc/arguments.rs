@@ -1,7 +1,7 @@
 //! What a compiler's command line asks for.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 const MOST_RESPONSE_FILES: usize = 100;
 /// With one of these, no object is made.
@@ -10,7 +10,9 @@ const STOPS_EARLY: &str =
 /// These take the next argument as their value.
 const HAS_VALUE: &str = "-o -x -I -D -U -MF -MT -MQ -MJ -include -imacros -isystem -iquote -idirafter -isysroot -B -L \
     -Xclang -Xassembler -Xpreprocessor -Xlinker -mllvm -target -arch --param --sysroot -specs -include-pch -dumpdir \
-    -dumpbase -dumpbase-ext -aux-info --serialize-diagnostics";
+    -dumpbase -dumpbase-ext -aux-info --serialize-diagnostics -gen-cdb-fragment-path";
+/// These start the flags whose output the driver writes itself, or names after the file that it compiles to.
+const NEEDS_DRIVER: &str = "-MJ -gen-cdb-fragment-path -ftime-trace -save-stats -fproc-stat-report -time";
 const SOURCES: &str = "c i cc cp cpp cxx c++ C CPP ii m mm s S sx";
 
 fn is_among(list: &str, word: &str) -> bool {
@@ -25,8 +27,14 @@ pub fn is_assembly(source: &Path) -> bool {
 pub struct Invocation {
     /// With the contents of each `@file` in its place.
     pub expanded: Vec<OsString>,
-    /// Which of those are compiled to objects. None is where the command links, preprocesses or asks something.
+    /// Which of those are compiled. None is where the command preprocesses or asks something.
     pub sources: Vec<usize>,
+    /// Which of them name the output.
+    naming_output: Vec<usize>,
+    pub output: Option<PathBuf>,
+    pub links: bool,
+    /// Whether only the driver itself gives all that is asked for.
+    pub needs_driver: bool,
     pub core: Option<String>,
     /// The registers that the code must leave alone.
     pub fixed: Vec<String>,
@@ -83,6 +91,12 @@ impl Invocation {
             tuned = after("-mtune=").and_then(core).or(tuned);
             let register = ["-ffixed-", "-fcall-saved-", "-mpic-register="].into_iter().find_map(after);
             own.fixed.extend(register.filter(|it| *it != "point").map(str::to_owned));
+            own.needs_driver |= word == "-v" || NEEDS_DRIVER.split(' ').any(|it| word.starts_with(it));
+            if let Some(joined) = after("-o").filter(|_| !word.starts_with("-obj")) {
+                own.naming_output.extend(index..=index + usize::from(value.is_some()));
+                own.output =
+                    if joined.is_empty() { expanded.get(index + 1).map(PathBuf::from) } else { Some(joined.into()) };
+            }
             match word {
                 "-c" => compiles = true,
                 "-" => stops = true,
@@ -105,7 +119,13 @@ impl Invocation {
             }
         }
         own.core = own.core.or(tuned);
-        own.sources.retain(|_| compiles && !stops);
-        Invocation { expanded, ..own }
+        own.sources.retain(|_| !stops);
+        Invocation { expanded, links: !compiles, ..own }
+    }
+
+    /// The arguments without the other sources, and without the output.
+    pub fn alone(&self, source: usize) -> impl Iterator<Item = &OsString> {
+        let is_kept = move |at: &usize| *at == source || !self.sources.contains(at) && !self.naming_output.contains(at);
+        (0..self.expanded.len()).filter(is_kept).map(|at| &self.expanded[at])
     }
 }

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{ExitStatus, Stdio};
+use std::process::ExitStatus;
 
 use loopwright::{Optimized, Options};
 
@@ -45,15 +45,14 @@ impl Unit<'_> {
         (input, object): (&Path, &Path),
         folder: &Path,
     ) -> Result<(Option<ExitStatus>, bool), String> {
-        let plainly = || job.run(None, Stdio::inherit).ok().map(|it| it.status);
         let give_up = |why: Option<&str>| {
-            let status = plainly();
+            let status = job.run();
             let text =
                 || if self.settings.require.is_empty() { Vec::new() } else { fs::read(input).unwrap_or_default() };
             let fails = || why.is_some_and(|why| self.lose(why, false)) | self.lacks_required(&text(), None);
             Ok((status, status.is_some_and(|it| it.success()) && fails()))
         };
-        let (text, optimized) = match self.options.map(|options| optimize(input, job, options)) {
+        let (text, optimized) = match self.options.map(|options| optimize(input, job.include_folders(), options)) {
             Some(Ok(both)) => both,
             Some(Err(why)) => return give_up(Some(&why)),
             None => return give_up(None),
@@ -64,26 +63,34 @@ impl Unit<'_> {
             if let Err(cause) = fs::write(&path, lines::with_markers(&text, &optimized.output, input)) {
                 return give_up(Some(&format!("cannot write {}: {cause}", path.display())));
             }
-            let quietly = || job.run(Some(&path), Stdio::piped).ok().filter(|it| it.status.success());
+            let quietly = || job.run_on(&path).filter(|it| it.status.success());
             let Some(output) = quietly() else {
                 return give_up(Some(
                     "the assembler refuses the result; this is a bug in Loopwright, please report it",
                 ));
             };
             // Warnings are to name the lines that the user has, so they come from the original.
-            let is_warned = !output.stderr.is_empty() && plainly().is_some();
+            let is_warned = !output.stderr.is_empty() && job.run().is_some();
             status = if is_warned { quietly().map(|it| it.status) } else { Some(output.status) };
             if self.notes_stack {
                 stack_usage::update(&object.with_extension("su"), &text, &optimized.report)?;
             }
         }
-        let status = status.or_else(plainly);
+        let status = status.or_else(|| job.run());
         if !status.is_some_and(|it| it.success()) {
             return Ok((status, false));
         }
         write_reports(self.settings, &optimized, object, self.source)?;
         let faults = optimized.report.warnings().filter(|it| self.complain(it, false)).count();
         Ok((status, self.lacks_required(&text, Some(&optimized)) || faults > 0))
+    }
+
+    /// Whether it fails the build that this assembly goes into the program as it is.
+    pub fn loses_by_linking(&self, assembly: &Path) -> bool {
+        let would_gain = |options| optimize(assembly, None, options).is_ok_and(|it| it.1.report.changed() > 0);
+        let is_missing = self.lacks_required(&fs::read(assembly).unwrap_or_default(), None);
+        let is_lost = is_missing || self.settings.strict && self.options.is_some_and(would_gain);
+        is_lost && self.lose("it is compiled and linked in one step; compile it with -c", true)
     }
 
     /// Whether the file defines a function that must be rewritten, and is not.
@@ -105,9 +112,13 @@ impl Unit<'_> {
 }
 
 /// The assembler's input, and what is made of it. Nothing that goes wrong here may stop the build.
-fn optimize(input: &Path, job: &Job, options: &Options) -> Result<(Vec<u8>, Optimized), String> {
+fn optimize(
+    input: &Path,
+    folders: impl IntoIterator<Item = PathBuf>,
+    options: &Options,
+) -> Result<(Vec<u8>, Optimized), String> {
     let (text, mut options) = (files::read(input)?, options.clone());
-    options.include_folders.extend(job.include_folders());
+    options.include_folders.extend(folders);
     let optimized = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| loopwright::optimize(&text, &options)));
     let optimized = optimized.map_err(|_| "this is a bug in Loopwright, please report it")?;
     Ok((text, optimized.map_err(|error| error.to_string())?))

@@ -9,28 +9,34 @@ mod ccache;
 mod config;
 mod jobs;
 mod lines;
+mod link;
 mod stack_usage;
 
 use std::ffi::OsString;
 use std::fs;
 use std::path::Path;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus};
 
 use loopwright::{Cpu, Options};
 
 use super::arguments::Cc;
+use super::tell;
 use arguments::Invocation;
 use assembler::Unit;
 pub use ccache::own_arguments;
-use jobs::Job;
+use jobs::{Job, Listing};
 
 /// The exit status of a compiler that has found an error, and ours for a speed-up that was demanded and lost.
 const FAILED: u8 = 1;
 
-/// One run of the compiler, on at most one source.
+/// One run of the compiler.
 struct Launcher {
     command: Vec<OsString>,
     invocation: Invocation,
+}
+
+fn temporary_folder() -> std::io::Result<tempfile::TempDir> {
+    tempfile::Builder::new().prefix("loopwright").tempdir()
 }
 
 fn status_of(status: ExitStatus) -> u8 {
@@ -47,11 +53,11 @@ pub fn run(cc: &Cc) -> Result<u8, String> {
     let (arguments, sources) = (&whole.invocation.expanded, &whole.invocation.sources);
     match sources[..] {
         [] => whole.pass_through(),
+        _ if whole.invocation.links => whole.link(&cc.flags()),
         [source] => whole.launch(arguments[source].as_ref(), &cc.flags()),
-        _ if arguments.iter().any(|it| it == "-o") => whole.pass_through(),
+        _ if whole.invocation.output.is_some() => whole.pass_through(),
         _ => sources.iter().try_fold(0, |worst, &source| {
-            let own = (0..arguments.len()).filter(|at| *at == source || !sources.contains(at));
-            let command = [&cc.command[0]].into_iter().chain(own.map(|at| &arguments[at])).cloned().collect();
+            let command = [&cc.command[0]].into_iter().chain(whole.invocation.alone(source)).cloned().collect();
             Ok(Launcher::new(command).launch(arguments[source].as_ref(), &cc.flags())?.max(worst))
         }),
     }
@@ -67,6 +73,10 @@ impl Launcher {
         status.map(status_of).map_err(|cause| format!("cannot run `{}`: {cause}", self.command[0].display()))
     }
 
+    fn hides_code(&self, source: &Path) -> bool {
+        self.invocation.has_lto && !arguments::is_assembly(source)
+    }
+
     fn launch(&self, source: &Path, given: &[OsString]) -> Result<u8, String> {
         let flags = &config::with_variable(given)?;
         let all = config::settings(source, flags)?;
@@ -74,7 +84,7 @@ impl Launcher {
         let unit = Unit { source, settings, options: options.as_ref().ok(), notes_stack: self.invocation.notes_stack };
         // Without a look at the code, a function that is required may be in it.
         let is_required = !settings.require.is_empty();
-        let is_hidden = self.invocation.has_lto && !arguments::is_assembly(source);
+        let is_hidden = self.hides_code(source);
         if let Err(why) = &options {
             if why.as_ref().is_some_and(|why| unit.lose(why, is_required && is_hidden)) {
                 return Ok(FAILED);
@@ -87,18 +97,24 @@ impl Launcher {
         if let Some(status) = ccache::run(&self.command, flags, &stamp) {
             return Ok(status_of(status));
         }
-        let folder = tempfile::Builder::new().prefix("loopwright").tempdir().ok();
-        let jobs = folder.as_ref().and_then(|it| jobs::ask(&self.command[0], &self.invocation.expanded, it.path()));
-        match folder.zip(jobs) {
-            Some((folder, jobs)) => self.compile(&jobs, &unit, folder.path()),
-            None => {
-                // Where the compiler refuses its arguments, it is the one to say so.
-                let status = self.pass_through()?;
-                let is_lost =
-                    status == 0 && unit.lose("the compiler does not show its assembler's command", is_required);
-                Ok(if is_lost { FAILED } else { status })
+        let folder = temporary_folder().ok();
+        let listing = folder.as_ref().and_then(|it| jobs::ask(&self.command[0], &self.invocation.expanded, it.path()));
+        let Some((folder, Listing { mut jobs, warnings })) = folder.zip(listing) else {
+            // Where the compiler refuses its arguments, it is the one to say so.
+            let status = self.pass_through()?;
+            let is_lost = status == 0 && unit.lose("the compiler does not show its assembler's command", is_required);
+            return Ok(if is_lost { FAILED } else { status });
+        };
+        if self.invocation.needs_driver {
+            // The command runs as it is, and then its object is made again.
+            match self.pass_through()? {
+                0 => jobs.iter_mut().for_each(|job| job.is_muted = true),
+                status => return Ok(status),
             }
+        } else {
+            tell(&warnings);
         }
+        self.compile(&jobs, &unit, folder.path())
     }
 
     /// The inner error is why the file is left to the compiler, or `None` where nobody would expect otherwise.
@@ -112,7 +128,7 @@ impl Launcher {
         if settings.skip || !invocation.optimizes && !arguments::is_assembly(source) {
             return Ok(Err(None));
         }
-        if invocation.has_lto && !arguments::is_assembly(source) {
+        if self.hides_code(source) {
             return Ok(Err(Some("with -flto, its code is made when it is linked".into())));
         }
         if options.cpu.is_none() {
@@ -144,7 +160,7 @@ impl Launcher {
                     rejected = rejected.or(is_rejected.then_some(object));
                     status
                 }
-                None => job.run(None, Stdio::inherit).ok().map(|it| it.status),
+                None => job.run(),
             };
             match status {
                 Some(status) if status.success() => {}

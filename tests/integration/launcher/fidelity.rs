@@ -33,6 +33,56 @@ fn an_object_with_no_rewrite_is_the_same() {
 }
 
 #[test]
+fn what_the_driver_itself_writes_is_there() {
+    let project = Project::new();
+    project.0.write("my dsp/k.c", format!("{KERNELS}#warning heed this\n"));
+    for (flag, file) in [("-MJ entry.json", "entry.json"), ("-ftime-trace", "k.json"), ("-save-stats=obj", "k.stats")] {
+        let line = format!("{CLANG} {FLAGS} {flag} -c my~dsp/k.c -o k.o");
+        let (plain, object) = (project.run(&line), project.read("k.o"));
+        fs::remove_file(project.0.path(file)).unwrap();
+        assert_eq!(project.launch(&line), plain);
+        assert!(!project.read(file).is_empty() && project.read("k.o") != object, "{flag}");
+    }
+    let said = project.launch(&format!("{GCC} {FLAGS} -v -c my~dsp/k.c")).1;
+    assert_eq!(
+        ["COLLECT_GCC=", "search starts here:\n#include <"].map(|it| said.matches(it).count()),
+        [1, 1],
+        "{said}"
+    );
+}
+
+#[test]
+fn the_recorded_command_line_is_the_users() {
+    let project = Project::new();
+    let line = format!("{CLANG} {FLAGS} -pipe -frecord-gcc-switches -c my~dsp/k.c -o k.o");
+    let recorded = || project.stdout("llvm-readelf-22 -p .GCC.command.line k.o");
+    let (_, plain) = (project.run(&line), recorded());
+    assert_eq!((project.launch(&format!("--strict {line}")).0, recorded()), (0, plain));
+}
+
+#[test]
+fn linking_a_source_fails_only_where_a_demanded_speed_up_is_lost() {
+    let project = Project::new();
+    project.0.write("main.c", "int main(void) { return 0; }\n");
+    project.stdout(&format!("{GCC} {FLAGS} -S my~dsp/k.c"));
+    fs::copy(project.0.path("k.s"), project.0.path("upper.S")).unwrap();
+    for compiler in [GCC, CLANG] {
+        let link = |flags: &str, files: &str| {
+            _ = fs::remove_file(project.0.path("p"));
+            let (status, said) = project.launch(&format!("{flags} {compiler} {FLAGS} -Werror {files} -o p -lm"));
+            assert_eq!(project.0.path("p").exists(), status == 0, "{said}");
+            (status, said)
+        };
+        assert_eq!(link("", "main.c my~dsp/k.c"), (0, String::new()));
+        assert_eq!(link("--strict --require mix", "main.c"), (0, String::new()));
+        for (flags, file) in [("--strict", "my~dsp/k.c"), ("--require mix", "k.s"), ("--require mix", "upper.S")] {
+            let (status, said) = link(flags, &format!("main.c {file}"));
+            assert!(status == 1 && said.contains("compile it with -c") && !said.contains("main.c"), "{file}: {said}");
+        }
+    }
+}
+
+#[test]
 fn failures_and_other_jobs_pass_through() {
     let project = Project::new();
     project.0.write("bad.c", "int f( {\n");
