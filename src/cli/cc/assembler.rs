@@ -47,10 +47,7 @@ impl Unit<'_> {
     ) -> Result<(Option<ExitStatus>, bool), String> {
         let give_up = |why: Option<&str>| {
             let status = job.run();
-            let text =
-                || if self.settings.require.is_empty() { Vec::new() } else { fs::read(input).unwrap_or_default() };
-            let fails = || why.is_some_and(|why| self.lose(why, false)) | self.lacks_required(&text(), None);
-            Ok((status, status.is_some_and(|it| it.success()) && fails()))
+            Ok((status, status.is_some_and(|it| it.success()) && self.leaves(input, why)))
         };
         let (text, optimized) = match self.options.map(|options| optimize(input, job.include_folders(), options)) {
             Some(Ok(both)) => both,
@@ -85,11 +82,16 @@ impl Unit<'_> {
         Ok((status, self.lacks_required(&text, Some(&optimized)) || faults > 0))
     }
 
+    /// Whether it fails the build that this assembly is not optimized. Without a reason, nobody expects it to be.
+    pub fn leaves(&self, assembly: &Path, why: Option<&str>) -> bool {
+        let text = if self.settings.require.is_empty() { Vec::new() } else { fs::read(assembly).unwrap_or_default() };
+        why.is_some_and(|why| self.lose(why, false)) | self.lacks_required(&text, None)
+    }
+
     /// Whether it fails the build that this assembly goes into the program as it is.
     pub fn loses_by_linking(&self, assembly: &Path) -> bool {
         let would_gain = |options| optimize(assembly, None, options).is_ok_and(|it| it.1.report.changed() > 0);
-        let is_missing = self.lacks_required(&fs::read(assembly).unwrap_or_default(), None);
-        let is_lost = is_missing || self.settings.strict && self.options.is_some_and(would_gain);
+        let is_lost = self.leaves(assembly, None) || self.settings.strict && self.options.is_some_and(would_gain);
         is_lost && self.lose("it is compiled and linked in one step; compile it with -c", true)
     }
 

@@ -17,6 +17,8 @@ pub struct Job {
     words: Vec<String>,
     /// Where the compiler has already given its diagnostics.
     pub is_muted: bool,
+    /// It assembles what clang alone would have made into an object directly.
+    pub is_detour: bool,
 }
 
 /// `None` unless the driver takes the arguments, and runs an assembler. Its temporary files go into `folder`.
@@ -41,8 +43,12 @@ pub fn ask(compiler: &OsStr, arguments: &[OsString], folder: &Path) -> Option<Li
         listing = list(true)?;
     }
     let commands = listing.lines().filter(|it| it.starts_with(' ') && !it.starts_with(" ("));
-    let jobs: Vec<Job> =
-        commands.map(|it| Job { words: split_words(it), is_muted: false }).filter(|it| !it.words.is_empty()).collect();
+    let is_compiled = listing.contains("\"-cc1\"") && listing.contains("\"-S\"");
+    let job = |words: Vec<String>| {
+        let is_detour = is_compiled && words.get(1).is_some_and(|it| it == "-cc1as");
+        Job { words, is_muted: is_detour, is_detour }
+    };
+    let jobs: Vec<Job> = commands.map(split_words).filter(|it| !it.is_empty()).map(job).collect();
     // An argument with a line break in it leaves a line that is no command.
     let are_whole = !arguments.iter().any(|it| it.as_encoded_bytes().contains(&b'\n'));
     let is_error = |line: &str| !line.starts_with(' ') && line.contains(": error: ");

@@ -73,6 +73,15 @@ impl Launcher {
         status.map(status_of).map_err(|cause| format!("cannot run `{}`: {cause}", self.command[0].display()))
     }
 
+    /// The command's warnings have been given, so it is heard only if it fails.
+    fn run_again(&self) -> Option<ExitStatus> {
+        let output = Command::new(&self.command[0]).args(&self.command[1..]).output().ok()?;
+        if !output.status.success() {
+            tell(&String::from_utf8_lossy(&output.stderr));
+        }
+        Some(output.status)
+    }
+
     fn hides_code(&self, source: &Path) -> bool {
         self.invocation.has_lto && !arguments::is_assembly(source)
     }
@@ -156,7 +165,13 @@ impl Launcher {
         for job in jobs {
             let status = match job.assembles() {
                 Some((input, object)) => {
-                    let (status, is_rejected) = unit.assemble(job, (input, object), folder)?;
+                    let (mut status, mut is_rejected) = unit.assemble(job, (input, object), folder)?;
+                    if job.is_detour && !status.is_some_and(|it| it.success()) {
+                        // clang cannot read all that it prints, such as a function with a `target` attribute.
+                        status = self.run_again();
+                        let why = unit.options.map(|_| "the compiler does not assemble its own assembly");
+                        is_rejected = status.is_some_and(|it| it.success()) && unit.leaves(input, why);
+                    }
                     rejected = rejected.or(is_rejected.then_some(object));
                     status
                 }

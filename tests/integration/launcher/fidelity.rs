@@ -122,6 +122,29 @@ fn a_lost_speed_up_warns_unless_it_is_demanded() {
 }
 
 #[test]
+fn what_clang_cannot_assemble_from_text_still_builds() {
+    let project = Project::new();
+    let line = format!("{CLANG} {FLAGS} -c my~dsp/k.c");
+    for more in [
+        "#include <arm_acle.h>\n__attribute__((target(\"arch=armv8.3-a\"))) int whole(double x) { return __jcvt(x); }",
+        "void s0(void); void call(void) { s0(); }",
+    ] {
+        project.0.write("my dsp/k.c", format!("{KERNELS}{more}\n#warning heed this\n"));
+        let ((_, plain), object) = (project.run(&line), project.read("k.o"));
+        fs::remove_file(project.0.path("k.o")).unwrap();
+        let warning =
+            "loopwright: warning: my dsp/k.c: not optimized: the compiler does not assemble its own assembly\n";
+        assert_eq!(project.launch(&line), (0, plain + warning));
+        assert!(project.read("k.o") == object);
+        assert!(project.launch(&format!("--require mix {line}")).0 == 1 && !project.0.path("k.o").exists());
+    }
+    // Only the making of an object shows this mistake.
+    project.0.write("my dsp/k.c", "void f(void) { __asm__(\"tbz x0, 0, 1f; .space 1 << 20; 1:\"); }\n");
+    let plain = project.run(&line);
+    assert_eq!((plain.0, project.launch(&line)), (1, plain));
+}
+
+#[test]
 fn fixed_registers_are_left_alone_and_stack_usage_stays_true() {
     let project = Project::new();
     let fixed: String = (6..18).map(|it| format!(" -ffixed-x{it}")).collect();
