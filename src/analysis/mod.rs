@@ -2,6 +2,7 @@
 
 mod addresses;
 mod dependence;
+mod depth;
 mod dominators;
 mod evaluation;
 mod flow;
@@ -27,6 +28,7 @@ mod validate;
 
 pub(crate) use addresses::{Address, Addresses, Place, Stream};
 pub(crate) use dependence::{Body, Dependence, DependenceGraph, Kind, Source};
+pub(crate) use depth::check_nesting;
 pub(crate) use dominators::Dominators;
 pub(crate) use evaluation::Entry;
 pub(crate) use flow::{Blocks, FlowGraph};

@@ -1,8 +1,5 @@
 //! Assembly as people save it, and as nobody should. `LOOPWRIGHT_CASES` sets how many damaged files are tried.
 
-use std::fs;
-use std::process::Command;
-
 use fastrand::Rng;
 use loopwright::{Cpu, Effort, Options};
 
@@ -138,30 +135,4 @@ fn a_file_gives_the_same_code_however_it_is_saved() {
         assert!(code[0].iter().any(|it| it.starts_with(".Llw")), "{name}");
         code.iter().for_each(|it| assert_eq!(*it, code[0], "{name}"));
     }
-}
-
-/// A limit on the size of files stands for the full disk, and without `trap` its signal kills the run.
-#[test]
-fn a_full_disk_or_a_killed_run_leaves_the_old_output() {
-    for (ignores, status) in [("trap '' XFSZ;", Some(2)), ("", None)] {
-        let files = Scratch::new();
-        let (input, output) = (files.write("in.s", HASH), files.write("out.s", "old"));
-        let script = format!("ulimit -c 0; ulimit -f 1; {ignores} exec \"$0\" opt --cpu cortex-a55 \"$1\" -o \"$2\"");
-        let ended =
-            Command::new("sh").args(["-c", &script]).arg(loopwright().get_program()).args([&input, &output]).output();
-        assert_eq!((ended.unwrap().status.code(), fs::read(output).unwrap()), (status, b"old".into()));
-        assert!(status.is_none() || files.names() == ["in.s", "out.s"]);
-    }
-}
-
-/// Each would take minutes if the time grew with the square of the length.
-#[test]
-fn long_inputs_take_little_time() {
-    let mut options = Options::default();
-    (options.cpu, options.effort) = (Cpu::named("cortex-a55").ok(), Effort::Fast);
-    let conditionals: String = (0..100_000).map(|it| format!(".ifdef name{it}\n.endif\n")).collect();
-    assert!(loopwright::optimize((conditionals + "ret").as_bytes(), &options).is_ok());
-    let operands = format!("add x0, x1, x2\nadd {}x1", "x<sum>, ".repeat(200_000));
-    let error = loopwright::optimize(operands.as_bytes(), &options).unwrap_err();
-    assert!(error.line() == Some(2) && error.message().contains("longer than 4096 bytes"), "{error}");
 }

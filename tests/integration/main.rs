@@ -12,6 +12,7 @@ mod harness;
 mod kernels;
 mod launcher;
 mod layering;
+mod limits;
 mod options;
 mod proof;
 mod random;

@@ -8,7 +8,7 @@ use std::process::Command;
 use fastrand::Rng;
 
 use crate::binary::{bytes, offset_of, offsets, words};
-use crate::harness::{Unrolled, assembled, compiled, every_loop, shader};
+use crate::harness::{Unrolled, assembled, assembled_unchecked, compiled, every_loop, shader};
 use crate::seeds::chosen_seeds;
 use crate::tools;
 
@@ -55,6 +55,24 @@ fn a_huge_id_bound_leaves_the_loops_alone() {
         let unrolled = Unrolled::unchecked(&bytes(&module), &every_loop(None));
         assert!(unrolled.outcomes() == ["id-bound"] && unrolled.module == bytes(&module));
     }
+}
+
+#[test]
+fn loops_nest_no_deeper_than_the_specification_allows() {
+    let nest = |depth: usize| {
+        let heads =
+            (0..depth).map(|it| format!("OpBranch %h{it}; %h{it} = OpLabel; OpLoopMerge %m{it} %c{it} Unroll\n"));
+        let latches = (0..depth).rev().map(|it| {
+            format!("OpBranch %c{it}; %c{it} = OpLabel; OpBranchConditional %more %h{it} %m{it}; %m{it} = OpLabel\n")
+        });
+        let body: String = heads.chain(latches).collect();
+        loopwright::optimize(
+            &assembled_unchecked(&format!("%more = OpINotEqual %bool %n %k0\n{body}")),
+            &every_loop(None),
+        )
+    };
+    assert!(nest(1023).is_ok());
+    assert_eq!(nest(1024).unwrap_err().message(), "loops are nested more than 1023 deep");
 }
 
 /// Each would come to gigabytes, in few instructions.

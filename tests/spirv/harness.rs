@@ -35,8 +35,14 @@ pub fn compiled(statements: &str) -> Vec<u8> {
 /// A valid compute shader that goes on with `code`, in which `;` ends an instruction. It has the constants `%k0` to
 /// `%k31`, the input `%n`, and the pointer `%word` for its result.
 pub fn assembled(code: &str) -> Vec<u8> {
+    let module = assembled_unchecked(code);
+    tools::validate(&module).unwrap();
+    module
+}
+
+pub fn assembled_unchecked(code: &str) -> Vec<u8> {
     let constants: String = (0..32).map(|number| format!("%k{number} = OpConstant %uint {number}\n")).collect();
-    let module = tools::assemble(&format!(
+    tools::assemble(&format!(
         "OpCapability Shader
          OpMemoryModel Logical GLSL450
          OpEntryPoint GLCompute %main \"main\" %buffer
@@ -63,9 +69,7 @@ pub fn assembled(code: &str) -> Vec<u8> {
          OpReturn
          OpFunctionEnd",
         code.replace(';', "\n")
-    ));
-    tools::validate(&module).unwrap();
-    module
+    ))
 }
 
 /// For every loop, marked or not: in full, or by a factor.

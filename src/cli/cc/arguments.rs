@@ -98,7 +98,7 @@ impl Invocation {
                     if joined.is_empty() { expanded.get(index + 1).map(PathBuf::from) } else { Some(joined.into()) };
             }
             match word {
-                "-c" => compiles = true,
+                "-c" | "--compile" => compiles = true,
                 "-" => stops = true,
                 "-o" => stops |= value.is_some_and(|it| it == "-"),
                 "-x" => language = value.filter(|it| it != "none"),

@@ -61,7 +61,7 @@ pub(super) fn optimize(input: &[u8], options: &Options, admitted: &Admitted) -> 
 impl<'a> Planner<'a> {
     fn function(&mut self, body: &'a Body) -> Result<Planned, Error> {
         let (module, options) = (self.module, self.options);
-        let graph = module.flow(body);
+        let graph = module.flow(body)?;
         let loops = find_loops(&graph);
         let reports: Vec<LoopReport> = loops.iter().map(|the_loop| self.described(body, the_loop)).collect();
         let lifted = match &body.hindrance {

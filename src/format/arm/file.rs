@@ -14,6 +14,7 @@ use super::program::scopes::Scopes;
 use super::program::symbols::Symbols;
 use super::reach::Reach;
 use super::unfold::{Place, Trace};
+use crate::analysis::check_nesting;
 use crate::error::Error;
 use crate::ir::Origin;
 use crate::machine::RegisterSet;
@@ -25,7 +26,7 @@ pub(crate) struct File<'a> {
     pub liveness: Liveness,
     pub frames: Frames,
     pub scopes: Scopes,
-    /// What is wrong with its annotations. Then none counts.
+    /// What is wrong with its loops or its annotations. Then no annotation counts.
     pub fault: Option<Error>,
     pub trace: &'a Trace,
     /// New labels and addresses must do for Mach-O.
@@ -50,10 +51,11 @@ impl<'a> File<'a> {
     pub(super) fn of(source: Source<'a>, trace: &'a Trace, calls: Calls) -> File<'a> {
         let symbols = Symbols::new(&source);
         let routines = find_routines(&source, &symbols);
-        let (scopes, fault) = match Scopes::new(&source, &routines, trace) {
-            Ok(scopes) => (scopes, None),
-            Err(fault) => (Scopes::default(), Some(fault)),
-        };
+        let (scopes, fault) =
+            match check_loops(&source, &routines).and_then(|()| Scopes::new(&source, &routines, trace)) {
+                Ok(scopes) => (scopes, None),
+                Err(fault) => (Scopes::default(), Some(fault)),
+            };
         let liveness = Liveness::new(&source, &symbols, &routines, &scopes, calls);
         let frames = Frames::new(&source);
         let (has_simd, has_scalable) = (architecture::has_simd(&source), architecture::has_scalable(&source));
@@ -136,6 +138,15 @@ impl<'a> File<'a> {
             })
             .collect()
     }
+}
+
+fn check_loops(source: &Source, routines: &[Routine]) -> Result<(), Error> {
+    routines.iter().try_for_each(|routine| {
+        check_nesting(&routine.flow_graph()).map_err(|(header, message)| {
+            let lines = routine.statements_of(header).iter().map(|&at| source.statements[at].line as usize);
+            lines.take(1).fold(Error::new(message), Error::at_line)
+        })
+    })
 }
 
 /// The `.file` directive that gives each number.

@@ -9,7 +9,7 @@ use super::parse::cursor::Cursor;
 use super::parse::instruction;
 use super::parse::lexer::{Kind, Name};
 use super::statement::{Part, Statement};
-use crate::analysis::FlowGraph;
+use crate::analysis::{FlowGraph, check_nesting};
 use crate::error::Error;
 use crate::format::origins;
 use crate::ir::{Block, Origin};
@@ -54,10 +54,13 @@ pub(super) fn unsupported(name: &'static str, remedy: &'static str) -> Reason {
 struct Numbering(u32);
 
 impl<'a> Module<'a> {
-    pub fn flow(&self, body: &Body) -> FlowGraph {
-        FlowGraph::new(vec![Block::new(0)], |block| {
+    pub fn flow(&self, body: &Body) -> Result<FlowGraph, Error> {
+        let graph = FlowGraph::new(vec![Block::new(0)], |block| {
             self.statements[body.terminator(block)].labels.iter().map(|&(_, to)| to).collect()
-        })
+        });
+        let place = |header| self.statements[body.terminator(header)].tokens.start;
+        check_nesting(&graph).map_err(|(header, message)| self.tokens.fault(place(header), message))?;
+        Ok(graph)
     }
 
     /// Those that passes see, without phis and the terminator.

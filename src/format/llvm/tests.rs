@@ -17,8 +17,12 @@ fn lifted(body: &str) -> Vec<Inst> {
          attributes #0 = {{ nounwind readnone willreturn }}"
     );
     let module = Module::read(text.as_bytes()).unwrap();
-    let function =
-        module.lift(&module.bodies[0], module.flow(&module.bodies[0]), Vec::new()).unwrap().ok().unwrap().function;
+    let function = module
+        .lift(&module.bodies[0], module.flow(&module.bodies[0]).unwrap(), Vec::new())
+        .unwrap()
+        .ok()
+        .unwrap()
+        .function;
     function.blocks.values().flat_map(|data| data.insts.clone()).collect()
 }
 

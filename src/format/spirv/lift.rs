@@ -15,7 +15,7 @@ use super::body::{Body, SourceBlock};
 use super::hints;
 use super::module::Module;
 use super::variables::{Variables, plain_access};
-use crate::analysis::{Dominators, FlowGraph, validate};
+use crate::analysis::{Dominators, FlowGraph, check_nesting, validate};
 use crate::error::Error;
 use crate::format::origins;
 use crate::ir::{
@@ -80,6 +80,8 @@ impl Lifter<'_> {
             self.lifted.function.blocks[block].terminator = self.bare_terminator(self.sources[block].terminator())?;
         }
         let graph = FlowGraph::of(&self.lifted.function);
+        check_nesting(&graph)
+            .map_err(|(header, message)| self.module.fault(self.sources[header].terminator(), message))?;
         let dominators = Dominators::new(&graph);
         self.variables = Variables::new(self.module, self.body, &self.sources, &dominators);
         for (&id, &ty) in &self.variables.types {

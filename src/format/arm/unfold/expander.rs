@@ -21,7 +21,7 @@ use crate::format::text::{newline_of, start_of};
 /// GNU as stops at the same depth.
 const MOST_NESTED: usize = 100;
 /// Of all bodies and included files together.
-const MOST_BYTES: usize = 64 << 20;
+pub(super) const MOST_BYTES: usize = 64 << 20;
 /// What each call or repetition counts for, however short it is.
 const LEAST_BYTES: usize = 16;
 

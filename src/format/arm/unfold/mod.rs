@@ -40,6 +40,9 @@ use crate::format::text::{Edit, apply, lines_of, newline_of, start_of};
 use crate::machine::Cpu;
 use crate::options::Options;
 
+/// Each takes a few hundred bytes of memory.
+const MOST_STATEMENTS: usize = 5_000_000;
+
 /// Why a text is not expanded.
 enum Stop {
     Error(Error),
@@ -95,10 +98,13 @@ impl<'a> Unfolded<'a> {
         let mut text =
             Unfolded { input, options, syntax, preprocessed: None, expanded: None, allocated: None, trace, notes };
         let is_compiled = memmem::rfind(input, b"\t.ident\t").is_some() && !has(input, ".macro") && !has(input, ".req");
+        text.check_length()?;
         if !is_compiled && !input.contains(&0) {
             text.syntax.set = architecture::guess(input, options.cpu.as_ref());
             text.preprocess()?;
+            text.check_length()?;
             text.expand()?;
+            text.check_length()?;
             text.allocate()?;
         }
         Ok(text)
@@ -106,6 +112,15 @@ impl<'a> Unfolded<'a> {
 
     pub fn read(&self) -> Result<File<'_>, Error> {
         File::read(self.flat(), self.cpu(), &self.trace)
+    }
+
+    fn check_length(&self) -> Result<(), Error> {
+        let text = self.flat();
+        let mut statements = Lexer::new(text, self.syntax).filter(|(_, token)| !matches!(token, Token::Remark(_)));
+        if text.len() > MOST_STATEMENTS && statements.nth(MOST_STATEMENTS).is_some() {
+            return Err(Error::new(format!("the file comes to more than {MOST_STATEMENTS} statements")));
+        }
+        Ok(())
     }
 
     fn cpu(&self) -> Option<&str> {

@@ -1,9 +1,11 @@
 //! Runs the C preprocessor.
 
-use std::io::ErrorKind;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use super::expander::MOST_BYTES;
 use crate::error::Error;
 use crate::format::arm::isa::set::Set;
 use crate::machine::Cpu;
@@ -35,18 +37,19 @@ impl Preprocessor<'_> {
             Set::Aarch32 => (["arm-linux-gnueabihf", "arm-none-eabi"], "", "-D__arm__ -D__ARM_ARCH=7"),
         };
         let flags = core.map(|core| format!("-mcpu={core} {flags}")).unwrap_or_default();
-        let compilers = targets.map(|target| format!("{target}-gcc {flags}"));
+        // Tracking keeps a record of each token, so gcc would fill the memory before its output reaches the limit.
+        let compilers = targets.map(|target| format!("{target}-gcc -ftrack-macro-expansion=0 {flags}"));
         let others = [format!("clang --target={} {flags}", targets[0]), format!("cpp -undef -D__ELF__ {predefined}")];
         compilers.into_iter().chain(others).collect()
     }
 
     /// The output for this text. `flags` say what is wanted besides.
     pub fn run(&self, text: &[u8], flags: &[&str]) -> Result<Vec<u8>, Error> {
-        let failed = |cause: std::io::Error| Error::new(format!("cannot run the C preprocessor: {cause}"));
+        let failed = |cause: io::Error| Error::new(format!("cannot run the C preprocessor: {cause}"));
         // In a folder of its own, the text finds no header but those that the input would.
         let folder = tempfile::tempdir().map_err(failed)?;
         let input = folder.path().join(INPUT);
-        std::fs::write(&input, text).map_err(failed)?;
+        fs::write(&input, text).map_err(failed)?;
         let commands = self.commands();
         for (index, line) in commands.iter().enumerate() {
             let mut words = line.split_whitespace();
@@ -55,13 +58,18 @@ impl Preprocessor<'_> {
             command.arg("-iquote").arg(self.options.input_folder());
             self.options.include_folders.iter().for_each(|folder| _ = command.arg("-I").arg(folder));
             command.args(self.options.defines.iter().map(|it| format!("-D{it}")));
-            let output = match command.arg(&input).env("LC_ALL", "C").stdin(Stdio::null()).output() {
+            let (said, limit) = (folder.path().join("said"), text.len() + MOST_BYTES);
+            command.arg(&input).env("LC_ALL", "C").stdin(Stdio::null()).stderr(File::create(&said).map_err(failed)?);
+            let (has_succeeded, output) = match output_of(&mut command, limit) {
                 Err(cause) if cause.kind() == ErrorKind::NotFound => continue,
                 outcome => outcome.map_err(failed)?,
             };
-            let complaint = String::from_utf8_lossy(&output.stderr);
-            match output.status.success() {
-                true => return Ok(output.stdout),
+            if output.len() > limit {
+                return Err(Error::new(format!("the C preprocessor adds more than {} MiB", MOST_BYTES >> 20)));
+            }
+            let complaint = String::from_utf8_lossy(&fs::read(said).map_err(failed)?).into_owned();
+            match has_succeeded {
+                true => return Ok(output),
                 // An older compiler may not know the core.
                 false if index + 1 < commands.len() && complaint.contains("-mcpu") => {}
                 false => return Err(refusal(&complaint, &input)),
@@ -72,9 +80,21 @@ impl Preprocessor<'_> {
     }
 }
 
+/// Whether it succeeds, and what it prints. It is stopped once that is longer than `limit`.
+fn output_of(command: &mut Command, limit: usize) -> io::Result<(bool, Vec<u8>)> {
+    let (mut child, mut output) = (command.stdout(Stdio::piped()).spawn()?, Vec::new());
+    let read = child.stdout.take().map_or(Ok(0), |pipe| pipe.take(limit as u64 + 1).read_to_end(&mut output));
+    if output.len() > limit {
+        _ = child.kill();
+    }
+    let status = child.wait()?;
+    read.map(|_| (status.success(), output))
+}
+
 /// The first error of the preprocessor's, at its line if that is in the input.
 fn refusal(complaint: &str, input: &Path) -> Error {
-    let first = complaint.lines().find(|it| it.contains("error")).or(complaint.lines().next()).unwrap_or("it failed");
+    let first = complaint.lines().find(|it| it.contains("error"));
+    let first = first.or(complaint.trim_start().lines().next()).unwrap_or("it failed");
     let own = first
         .strip_prefix(&format!("{}:", input.display()))
         .and_then(|rest| Some((rest.split(':').next()?.parse().ok()?, rest.split_once("error: ")?.1)));
