@@ -45,7 +45,7 @@ impl Roles {
                 let is_close = |(moves_alike, share): (bool, usize)| (moves_alike, 2 * share) >= best;
                 // Loads from fixed addresses keep their order, which tells them apart better than their uses do.
                 let may_be_fixed = scores.iter().any(|it| it.0.is_fixed && is_close(it.1));
-                let worse = scores.iter().filter(|it| !is_close(it.1) && !(it.0.is_fixed && may_be_fixed));
+                let worse = scores.iter().filter(|it| !(is_close(it.1) || it.0.is_fixed && may_be_fixed));
                 unlikely.extend(worse.map(|it| (it.0.at, new.at)));
             }
         }

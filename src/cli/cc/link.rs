@@ -1,7 +1,6 @@
 //! A command that compiles and links in one step. It is run as it is, unless that would lose a gain that is demanded.
 
 use std::ffi::OsString;
-use std::fs;
 use std::path::Path;
 use std::process::Command;
 
@@ -30,14 +29,14 @@ impl Launcher {
                 None => unseen.push((source, all.0)),
             }
         }
-        // Where a source does not compile, the compiler is the one to say so.
-        let status = if is_lost { FAILED } else { self.pass_through()? };
-        let Some((source, settings)) = unseen.first().filter(|_| status == 0) else { return Ok(status) };
-        Unit { source, settings, options: None, notes_stack: false }
-            .lose("the compiler does not show its assembly", true);
-        let program = self.invocation.output.as_deref().unwrap_or(Path::new("a.out"));
-        _ = program.is_file().then(|| fs::remove_file(program));
-        Ok(FAILED)
+        match unseen.first() {
+            _ if is_lost => Ok(FAILED),
+            Some((source, settings)) => {
+                let unit = Unit { source, settings, options: None, notes_stack: false };
+                self.leave(&unit, "the compiler does not show its assembly")
+            }
+            None => self.pass_through(),
+        }
     }
 
     /// Calls `look` with a file of what the assembler would get for this source.

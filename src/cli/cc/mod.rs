@@ -39,6 +39,13 @@ fn temporary_folder() -> std::io::Result<tempfile::TempDir> {
     tempfile::Builder::new().prefix("loopwright").tempdir()
 }
 
+/// An output such as `/dev/null` stays.
+fn remove(output: &Path) {
+    if output.is_file() {
+        _ = fs::remove_file(output);
+    }
+}
+
 fn status_of(status: ExitStatus) -> u8 {
     #[cfg(unix)]
     let killed = std::os::unix::process::ExitStatusExt::signal(&status).map(|signal| 128 + signal);
@@ -106,13 +113,11 @@ impl Launcher {
         if let Some(status) = ccache::run(&self.command, flags, &stamp) {
             return Ok(status_of(status));
         }
-        let folder = temporary_folder().ok();
-        let listing = folder.as_ref().and_then(|it| jobs::ask(&self.command[0], &self.invocation.expanded, it.path()));
-        let Some((folder, Listing { mut jobs, warnings })) = folder.zip(listing) else {
-            // Where the compiler refuses its arguments, it is the one to say so.
-            let status = self.pass_through()?;
-            let is_lost = status == 0 && unit.lose("the compiler does not show its assembler's command", is_required);
-            return Ok(if is_lost { FAILED } else { status });
+        let Ok(folder) = temporary_folder() else { return self.leave(&unit, "no temporary folder can be made") };
+        let Some(Listing { mut jobs, warnings }) =
+            jobs::ask(&self.command[0], &self.invocation.expanded, folder.path())
+        else {
+            return self.leave(&unit, "the compiler does not show its assembler's command");
         };
         if self.invocation.needs_driver {
             // The command runs as it is, and then its object is made again.
@@ -124,6 +129,20 @@ impl Launcher {
             tell(&warnings);
         }
         self.compile(&jobs, &unit, folder.path())
+    }
+
+    /// Leaves the file to the compiler, unseen. Where that refuses its arguments, it is the one to say so.
+    fn leave(&self, unit: &Unit, why: &str) -> Result<u8, String> {
+        let status = self.pass_through()?;
+        if status != 0 || !unit.lose(why, !unit.settings.require.is_empty()) {
+            return Ok(status);
+        }
+        let by_default = || match self.invocation.links {
+            true => "a.out".into(),
+            false => Path::new(unit.source.file_name().unwrap_or_default()).with_extension("o"),
+        };
+        remove(&self.invocation.output.clone().unwrap_or_else(by_default));
+        Ok(FAILED)
     }
 
     /// The inner error is why the file is left to the compiler, or `None` where nobody would expect otherwise.
@@ -165,7 +184,8 @@ impl Launcher {
         for job in jobs {
             let status = match job.assembles() {
                 Some((input, object)) => {
-                    let (mut status, mut is_rejected) = unit.assemble(job, (input, object), folder)?;
+                    let (mut status, mut is_rejected) =
+                        unit.assemble(job, (input, object), folder).inspect_err(|_| remove(object))?;
                     if job.is_detour && !status.is_some_and(|it| it.success()) {
                         // clang cannot read all that it prints, such as a function with a `target` attribute.
                         status = self.run_again();
@@ -179,12 +199,16 @@ impl Launcher {
             };
             match status {
                 Some(status) if status.success() => {}
-                Some(status) if status.code() == Some(FAILED.into()) => return Ok(FAILED),
+                Some(status) if status.code() == Some(FAILED.into()) => {
+                    // clang leaves no old object behind.
+                    jobs.iter().filter(|it| it.is_detour).filter_map(Job::assembles).for_each(|it| remove(it.1));
+                    return Ok(FAILED);
+                }
                 // The compiler's own driver knows best how to tell of a crash.
                 _ => return self.pass_through(),
             }
         }
-        rejected.filter(|it| it.is_file()).into_iter().for_each(|object| _ = fs::remove_file(object));
+        rejected.into_iter().for_each(remove);
         Ok(if rejected.is_some() { FAILED } else { 0 })
     }
 }

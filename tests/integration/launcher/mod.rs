@@ -2,6 +2,7 @@
 
 mod build_systems;
 mod config;
+mod fallback;
 mod fidelity;
 
 use std::fs;
