@@ -14,6 +14,8 @@ mod launcher;
 mod layering;
 mod limits;
 mod options;
+#[path = "../shared/process.rs"]
+mod process;
 mod proof;
 mod random;
 mod readme;

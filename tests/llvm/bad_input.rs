@@ -114,7 +114,8 @@ fn a_long_comment_takes_little_time() {
     let body = format!("store i32 1, ptr %p ; Stage-0_Cycle-0 {}", "II ".repeat(500_000));
     let mut options = Options::default();
     (options.cpu, options.expand_schedule) = (Cpu::named("cortex-m55").ok(), true);
-    _ = loopwright::optimize(counted("%n", &body, &[]).as_bytes(), &options);
+    let error = loopwright::optimize(counted("%n", &body, &[]).as_bytes(), &options).unwrap_err();
+    assert!(error.message().contains("lacks a `Stage-"), "{error}");
 }
 
 /// Changes some words, mostly in the first function.

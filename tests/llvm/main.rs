@@ -6,10 +6,9 @@ mod compiled;
 mod fidelity;
 mod graphs;
 mod hardware_loops;
-mod hardware_loops_counter;
-mod hardware_loops_random;
-mod hardware_loops_shapes;
 mod harness;
+#[path = "../shared/process.rs"]
+mod process;
 mod requests;
 mod schedules;
 #[path = "../shared/seeds.rs"]

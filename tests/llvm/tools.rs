@@ -3,14 +3,13 @@
 use std::fs;
 use std::process::Command;
 
+use crate::process::try_text_of;
+
 /// The standard output of a program that is given a file with this content. The error has all that it printed.
 pub fn on_file(program: &str, flags: &[&str], content: impl AsRef<[u8]>) -> Result<String, String> {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("input"), content).unwrap();
-    let output = Command::new(program).current_dir(&folder).args(flags).arg("input").output();
-    let output = output.unwrap_or_else(|error| panic!("{program}: {error}; run scripts/install-tools"));
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    if output.status.success() { Ok(stdout) } else { Err(format!("{program}: {}\n{stderr}{stdout}", output.status)) }
+    try_text_of(Command::new(program).current_dir(&folder).args(flags).arg("input"))
 }
 
 /// The IR of C, or of another language that `-x` names among the flags.

@@ -9,6 +9,8 @@ mod fidelity;
 mod generated;
 mod harness;
 mod hints;
+#[path = "../shared/process.rs"]
+mod process;
 #[path = "../shared/seeds.rs"]
 mod seeds;
 mod shapes;

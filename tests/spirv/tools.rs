@@ -6,6 +6,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 
 use crate::binary::{OP_LOOP_MERGE, bytes, offsets, words};
+use crate::process::try_text_of;
 
 /// Each module runs once for each `n` below this.
 pub const INPUTS: usize = 8;
@@ -18,19 +19,12 @@ fn tool(name: &str) -> Command {
     Command::new(if installed.is_file() { installed } else { name.into() })
 }
 
-fn finish(command: &mut Command) -> Result<String, String> {
-    let program = command.get_program().display().to_string();
-    let output = command.output().unwrap_or_else(|error| panic!("{program}: {error}; run scripts/install-tools"));
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-    if output.status.success() { Ok(stdout) } else { Err(format!("{program}: {}\n{stdout}{stderr}", output.status)) }
-}
-
 /// Runs a tool that turns one file into another.
 fn convert(name: &str, flags: &[&str], input: &[u8]) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     let (from, to) = (folder.path().join("input.comp"), folder.path().join("output"));
     fs::write(&from, input).unwrap();
-    let finished = finish(tool(name).args(flags).arg(from).arg("-o").arg(&to));
+    let finished = try_text_of(tool(name).args(flags).arg(from).arg("-o").arg(&to));
     finished.unwrap_or_else(|error| panic!("{error}\n{}", str::from_utf8(input).unwrap_or_default()));
     fs::read(to).unwrap()
 }
@@ -55,7 +49,7 @@ pub fn spirv_opt(module: &[u8], passes: &[&str]) -> Vec<u8> {
 pub fn validate(module: &[u8]) -> Result<(), String> {
     let file = tempfile::NamedTempFile::new().unwrap();
     fs::write(&file, module).unwrap();
-    finish(tool("spirv-val").args(["--target-env", "vulkan1.3"]).arg(file.path())).map(drop)
+    try_text_of(tool("spirv-val").args(["--target-env", "vulkan1.3"]).arg(file.path())).map(drop)
 }
 
 /// Lavapipe's own unroller miscounts counters that wrap: in Mesa 22.3, `uint8_t z = 0; do {} while (--z != 0)` runs once.
@@ -77,7 +71,7 @@ pub fn run(modules: &[&[u8]]) -> Vec<Vec<String>> {
         let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/spirv/runner.c");
         // Another test process may be running the previous build.
         let (built, runner) = (tempfile::tempdir_in(SCRATCH).unwrap(), Path::new(SCRATCH).join("spirv-runner"));
-        finish(Command::new("cc").arg(source).arg("-lvulkan").arg("-o").arg(built.path().join("runner"))).unwrap();
+        try_text_of(Command::new("cc").arg(source).arg("-lvulkan").arg("-o").arg(built.path().join("runner"))).unwrap();
         fs::rename(built.path().join("runner"), &runner).unwrap();
         runner
     });
@@ -90,7 +84,7 @@ pub fn run(modules: &[&[u8]]) -> Vec<Vec<String>> {
         command.arg(path);
     }
     let lines: Vec<String> =
-        finish(&mut command).unwrap_or_else(|error| panic!("{error}")).lines().map(String::from).collect();
+        try_text_of(&mut command).unwrap_or_else(|error| panic!("{error}")).lines().map(String::from).collect();
     assert_eq!(lines.len(), modules.len() * INPUTS);
     lines.chunks(INPUTS).map(<[_]>::to_vec).collect()
 }

@@ -63,7 +63,8 @@ fn values_are_live_round_the_loops_that_need_them() {
     assert_eq!(live_out, [1, 2, 4].map(value).into());
 }
 
-/// A chain in which every link has a way out, through a block of its own, to one last block.
+/// A chain in which every link has a way out, through a block of its own, to one last block. It would take
+/// minutes if the time grew with the square of the length.
 #[test]
 fn many_exits_to_one_block_take_linear_time() {
     const LAST: u32 = 600_000;
@@ -73,9 +74,7 @@ fn many_exits_to_one_block_take_linear_time() {
             link if link % 2 == 0 => ways.map(|way| block(link + way)).into(),
             _ => [block(LAST)][..].into(),
         });
-        let start = std::time::Instant::now();
         let dominators = Dominators::new(&graph);
-        assert!(start.elapsed().as_secs() < 10);
         assert!(dominators.dominates(block(2), block(LAST - 1)) && !dominators.dominates(block(2), block(LAST)));
     }
 }

@@ -2,9 +2,7 @@
 
 use super::{counted, framed};
 use crate::harness::target::{A9_ARM, M7, M33, M55};
-use crate::harness::{
-    Baseline, Calls, Optimized, Scratch, Subject, Target, Toolchain, function_text, instructions, registers,
-};
+use crate::harness::{Baseline, Calls, Optimized, Scratch, Subject, Target, Toolchain, instructions};
 use crate::traps::Trap;
 
 const DRIVERS: &str = include_str!("../c/firmware.c");
@@ -59,10 +57,9 @@ fn drivers_keep_their_behaviour() {
 /// A handler's twin shows that the same loop would take other registers in an ordinary function.
 #[track_caller]
 fn assert_takes_no_register(optimized: &Optimized, name: &str) {
-    let new = |name: &str| &registers(optimized.function(name)) - &registers(function_text(&optimized.input, name));
     let saves = optimized.loop_in(name).rewrite.as_ref().is_some_and(|rewrite| !rewrite.saved_registers.is_empty());
-    assert!(new(name).is_empty() && !saves, "{}", optimized.describe(name));
-    assert!(!new("ordinary").is_empty(), "{}", optimized.describe("ordinary"));
+    assert!(optimized.new_registers(name).is_empty() && !saves, "{}", optimized.describe(name));
+    assert!(!optimized.new_registers("ordinary").is_empty(), "{}", optimized.describe("ordinary"));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use super::{FLOAT_WORK, WORK, count, counted, framed};
 use crate::harness::target::{A7_ARM, A9_ARM, M7, M55};
-use crate::harness::{Baseline, Calls, Optimized, Scratch, Subject};
+use crate::harness::{Baseline, Calls, Scratch, Subject};
 use crate::traps::Trap;
 
 /// The bytes of `counted(WORK)` in Thumb.
@@ -11,13 +11,6 @@ const LOOP_BYTES: usize = 28;
 /// The loop and a jump over padding, which together take `bytes` in Thumb.
 fn stretch(bytes: usize) -> String {
     format!("{}; b.w .L_over; .space {}; .L_over:", counted(WORK), bytes - LOOP_BYTES - 4)
-}
-
-#[track_caller]
-fn assert_grows_or_names_reach(optimized: &Optimized, name: &str) {
-    if optimized.loop_in(name).rewrite.is_none() {
-        optimized.declined(name, &["reach"]);
-    }
 }
 
 #[test]
@@ -34,7 +27,7 @@ fn cbz_is_widened_with_the_flags_dead_or_live() {
     for name in ["dead", "live", "own_guard"] {
         optimized.expansion(name);
     }
-    assert_grows_or_names_reach(&optimized, "own_exit");
+    optimized.assert_grows_or_names_reach("own_exit");
 }
 
 #[test]
@@ -86,7 +79,7 @@ fn literals_stay_within_reach_of_their_loads() {
             optimized.expansion(name);
         }
         for name in ["vldr_inside", "ldr_inside", "ldrd_before", "conditional", "adr_before", "equals_before"] {
-            assert_grows_or_names_reach(&optimized, name);
+            optimized.assert_grows_or_names_reach(name);
         }
         optimized.declined("equals_inside", &["anchored-instruction"]);
     }
@@ -98,7 +91,7 @@ fn a_pool_at_the_end_of_the_section_lies_beyond_other_functions() {
         .with_words("loading", &framed("ldr r0, =0x12345679"))
         .with_words("growing", &framed(&stretch(4060)))
         .check_with("");
-    assert_grows_or_names_reach(&optimized, "growing");
+    optimized.assert_grows_or_names_reach("growing");
 }
 
 const SWITCH: &str = r#"#include "subject.h"
@@ -140,7 +133,7 @@ fn wls_and_le_round_a_growing_loop_stay_in_reach() {
     let optimized =
         Trap::on(M55).with_words("roomy", &skipping(100)).with_words("tight", &skipping(4080)).check_with("");
     optimized.expansion("roomy");
-    assert_grows_or_names_reach(&optimized, "tight");
+    optimized.assert_grows_or_names_reach("tight");
 }
 
 #[test]
@@ -153,7 +146,7 @@ fn a_cbz_that_goes_with_its_loop_is_not_widened_too() {
     for arguments in ["", "--passes hardware-loops"] {
         let optimized = trap.check_with(arguments);
         optimized.rewrite("roomy");
-        assert_grows_or_names_reach(&optimized, "tight");
+        optimized.assert_grows_or_names_reach("tight");
     }
 }
 

@@ -1,12 +1,12 @@
 //! Which registers a rewrite takes, and how it saves them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::process::Command;
 
 use super::{FLOAT_WORK, WORK, count, counted, framed, saving};
 use crate::harness::Element::{Float, Word};
 use crate::harness::target::{A7_ARM, M7, M55};
-use crate::harness::{Optimized, Scratch, Target, function_text, instructions, registers, stdout_of};
+use crate::harness::{Optimized, Scratch, Target, instructions, stdout_of};
 use crate::traps::Trap;
 
 /// Keeps the registers that no function has to save busy, so that a rewrite has to save others.
@@ -15,10 +15,6 @@ const KEEP: &str = "stm r5, {r2, r3, r7, r12}";
 
 fn crowded(code: &str) -> String {
     saving(&[4, 5, 6, 7], &format!("{CROWD}; {code}; {KEEP}"))
-}
-
-fn new_registers(optimized: &Optimized, name: &str) -> BTreeSet<String> {
-    &registers(optimized.function(name)) - &registers(function_text(&optimized.input, name))
 }
 
 /// Hand-written code that reads its caller's frame may have been handed a pointer into its own.
@@ -145,7 +141,7 @@ fn r9_is_taken_only_where_the_file_says_that_it_is_ordinary() {
     let others = "--reserve r2,r5,r7,r8,r10,r11,r12,lr";
     let with_use = |directives| {
         let optimized = Trap::on(Target { directives, ..M7 }).with_words("copy", &text).check_with(others);
-        new_registers(&optimized, "copy").contains("r9")
+        optimized.new_registers("copy").contains("r9")
     };
     assert!(with_use(".syntax unified; .cpu cortex-m7; .thumb; .eabi_attribute 14, 0"));
     assert!(!with_use(".syntax unified; .cpu cortex-m7; .thumb; .eabi_attribute 14, 1"));
@@ -210,7 +206,8 @@ fn a_unit_with_16_doubles_gets_no_more() {
     };
     let uses_upper = |target| {
         let optimized = trap(target).check_with("");
-        new_registers(&optimized, "doubles")
+        optimized
+            .new_registers("doubles")
             .iter()
             .any(|name| name.strip_prefix('v').is_some_and(|number| number.parse::<u8>().unwrap() >= 16))
     };

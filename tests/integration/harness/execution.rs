@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::optimizer::Optimized;
-use super::toolchain::{Scratch, Toolchain, try_stdout_of};
+use super::toolchain::{Scratch, Toolchain};
+use crate::process::try_stdout_of;
 
 /// Which calls are made. The default is all of them.
 #[derive(Clone, Copy, Default)]

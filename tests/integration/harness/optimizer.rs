@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::process::Command;
 use std::{env, fs};
 
-use super::assembly::{function_names, function_text};
+use super::assembly::{function_names, function_text, registers};
 use super::report::{Loop, Remark, Report, Rewrite};
 use super::target::AARCH64;
-use super::toolchain::{Scratch, try_stdout_of};
+use super::toolchain::Scratch;
+use crate::process::try_stdout_of;
 
 pub const CPUS: [&str; 3] = ["cortex-a55", "cortex-a53", "generic"];
 /// Every pass together, then each alone.
@@ -109,6 +110,18 @@ impl Optimized {
         let remark = remark.unwrap_or_else(|| panic!("not left alone for {reasons:?}\n{}", self.describe(name)));
         assert!(!remark.message.is_empty() && !remark.remedy.is_empty(), "{remark:?}");
         remark
+    }
+
+    #[track_caller]
+    pub fn assert_grows_or_names_reach(&self, name: &str) {
+        if self.loop_in(name).rewrite.is_none() {
+            self.declined(name, &["reach"]);
+        }
+    }
+
+    /// The registers that a function names only in the output.
+    pub fn new_registers(&self, name: &str) -> BTreeSet<String> {
+        &registers(self.function(name)) - &registers(function_text(&self.input, name))
     }
 
     /// The input line with this number, which counts from 1.

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
-use super::toolchain::{Scratch, c_folder, stdout_of, try_stdout_of};
+use super::toolchain::{Scratch, c_folder, stdout_of};
+use crate::process::try_stdout_of;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Platform {

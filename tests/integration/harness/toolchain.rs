@@ -8,6 +8,7 @@ use tempfile::TempDir;
 
 use super::platform::Platform;
 use super::target::Target;
+use crate::process::{try_stdout_of, try_text_of};
 
 /// A temporary folder.
 pub struct Scratch(TempDir);
@@ -41,22 +42,10 @@ impl Scratch {
     }
 }
 
-/// The standard output of a command, or what it complained of. A missing program panics.
-pub fn try_stdout_of(command: &mut Command) -> Result<Vec<u8>, String> {
-    let output = command.output().unwrap_or_else(|error| {
-        panic!("cannot start {}: {error}; scripts/install-tools installs it", command.get_program().display())
-    });
-    if output.status.success() {
-        Ok(output.stdout)
-    } else {
-        Err(format!("{command:?}: {}\n{}", output.status, String::from_utf8_lossy(&output.stderr)))
-    }
-}
-
 #[track_caller]
 pub fn stdout_of(command: &mut Command) -> String {
-    match try_stdout_of(command) {
-        Ok(bytes) => String::from_utf8_lossy(&bytes).into_owned(),
+    match try_text_of(command) {
+        Ok(text) => text,
         Err(failure) => panic!("{failure}"),
     }
 }

@@ -1,15 +1,11 @@
 //! Code that may be talking to a device or another thread, or keeping time.
 
-use super::{FLOAT_WORK, Trap, WORK, assert_order, counted};
+use super::{FLOAT_WORK, Trap, WORK, assert_order, counted, returning};
 use crate::harness::Element::Word;
 use crate::harness::optimize;
 
 /// With this promise nothing but the rules for devices keeps two accesses in order.
 const NO_ALIAS: &str = "--assume-no-alias --max-growth 100";
-
-fn returning(body: &str) -> String {
-    format!("{}; ret", counted(body))
-}
 
 #[test]
 fn stores_keep_their_order() {

@@ -1,13 +1,9 @@
 //! Dependences through memory. The runner supplies the overlaps between `out`, `a` and `b`.
 
-use super::{Trap, WORK, counted};
+use super::{Trap, WORK, counted, returning};
 use crate::harness::Element::{Byte, Word};
 
 const SLOW: &str = "mul w6, w6, w4; eor w6, w6, w6, lsr 7; mul w6, w6, w4";
-
-fn returning(body: &str) -> String {
-    format!("{}; ret", counted(body))
-}
 
 #[test]
 fn streams_that_may_overlap_are_tested_first() {

@@ -32,6 +32,10 @@ pub fn counted(body: &str) -> String {
     format!("cbz x3, .L_done; .L_loop:; {body}; subs x3, x3, 1; b.ne .L_loop; .L_done:")
 }
 
+fn returning(body: &str) -> String {
+    format!("{}; ret", counted(body))
+}
+
 /// A file under construction.
 pub struct Trap {
     target: Target,

@@ -3,7 +3,6 @@
 //! Each test has the loop once with room to spare, where it must grow, and once with a few instructions to spare.
 
 use super::{Trap, WORK, counted};
-use crate::harness::Optimized;
 
 /// The instructions in `counted(WORK)`.
 const LOOP_INSTRUCTIONS: usize = 8;
@@ -11,13 +10,6 @@ const LOOP_INSTRUCTIONS: usize = 8;
 /// The loop, then a jump over padding, so that `.L_far` lies `distance` instructions after the loop's guard.
 fn stretch(distance: usize) -> String {
     format!("{}; b .L_far; {} .L_far:", counted(WORK), "nop;".repeat(distance - LOOP_INSTRUCTIONS - 1))
-}
-
-#[track_caller]
-fn assert_grows_or_names_reach(optimized: &Optimized, name: &str) {
-    let found = optimized.loop_in(name);
-    let explained = found.rewrite.is_some() || found.remark.as_ref().is_some_and(|remark| remark.reason == "reach");
-    assert!(explained, "{found:?}");
 }
 
 #[test]
@@ -32,8 +24,8 @@ fn tbz_reaches_32_kib() {
         .with_words("backwards", &backwards(8188))
         .check();
     optimized.expansion("roomy");
-    assert_grows_or_names_reach(&optimized, "forwards");
-    assert_grows_or_names_reach(&optimized, "backwards");
+    optimized.assert_grows_or_names_reach("forwards");
+    optimized.assert_grows_or_names_reach("backwards");
 }
 
 #[test]
@@ -42,13 +34,15 @@ fn space_that_directives_take_counts_towards_reach() {
     let trap = Trap::default()
         .with_words("space", &over(".space 32716"))
         .with_words("repeat", &over(".rept 8179; nop; .endr"));
-    assert_grows_or_names_reach(&trap.check(), "space");
+    let optimized = trap.check();
+    optimized.assert_grows_or_names_reach("space");
+    optimized.assert_grows_or_names_reach("repeat");
 }
 
 #[test]
 fn a_literal_load_reaches_1_mib() {
     let text = format!("ldr w4, .L_literal; {}; ret; .space 1048524; .L_literal:; .word 77", counted(WORK));
-    assert_grows_or_names_reach(&Trap::default().with_words("literal", &text).check(), "literal");
+    Trap::default().with_words("literal", &text).check().assert_grows_or_names_reach("literal");
 }
 
 /// gcc reads an entry as signed, and the assembler takes any value up to 255 without a word.
@@ -66,7 +60,7 @@ fn gccs_byte_jump_table_reaches_127_instructions() {
     };
     let optimized = Trap::default().with_words("roomy", &switch(10)).with_words("tight", &switch(122)).check();
     optimized.expansion("roomy");
-    assert_grows_or_names_reach(&optimized, "tight");
+    optimized.assert_grows_or_names_reach("tight");
 }
 
 #[test]
@@ -82,7 +76,7 @@ fn clangs_byte_jump_table_reaches_255_instructions() {
     };
     let optimized = Trap::default().with_words("roomy", &switch(10)).with_words("tight", &switch(250)).check();
     optimized.expansion("roomy");
-    assert_grows_or_names_reach(&optimized, "tight");
+    optimized.assert_grows_or_names_reach("tight");
 }
 
 #[test]
@@ -95,14 +89,14 @@ fn a_copy_of_a_tbz_is_further_from_its_target_than_the_original() {
     };
     let optimized = Trap::default().with_words("roomy", &exiting(4)).with_words("tight", &exiting(27000)).check();
     optimized.expansion("roomy");
-    assert_grows_or_names_reach(&optimized, "tight");
+    optimized.assert_grows_or_names_reach("tight");
 }
 
 #[test]
 fn a_tbz_into_a_later_subsection_has_its_reach() {
     let text =
         format!("tbz x4, 0, .L_far; {}; ret; .space 32716; .subsection 1; .L_far:; ret; .previous", counted(WORK));
-    assert_grows_or_names_reach(&Trap::default().with_words("cold", &text).check(), "cold");
+    Trap::default().with_words("cold", &text).check().assert_grows_or_names_reach("cold");
 }
 
 #[test]

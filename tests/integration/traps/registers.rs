@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{FLOAT_WORK, Trap, WORK, counted};
-use crate::harness::{Optimized, function_text, optimize, registers};
+use crate::harness::{optimize, registers};
 
 /// Folds `x7` to `x17` into the result. The runner has put a value in each.
 pub fn read_temporaries() -> String {
@@ -24,10 +24,6 @@ pub fn store_general_registers(first: u32) -> String {
 
 pub fn call(callee: &str, afterwards: &str) -> String {
     format!("stp x29, x30, [sp, -16]!; bl {callee}; {afterwards}; ldp x29, x30, [sp], 16; ret")
-}
-
-fn new_registers(optimized: &Optimized, name: &str) -> BTreeSet<String> {
-    &registers(optimized.function(name)) - &registers(function_text(&optimized.input, name))
 }
 
 #[test]
@@ -125,15 +121,15 @@ fn a_variant_calling_convention_takes_no_new_registers() {
     let body = format!("{}; ret", counted(FLOAT_WORK));
     let text = Trap::default().with_callee("ordinary", &body).with_callee("variant", &body).text();
     let optimized = optimize(&text.replace("variant:\n", "\t.variant_pcs variant\nvariant:\n"), "");
-    assert!(!new_registers(&optimized, "ordinary").is_empty());
-    assert_eq!(new_registers(&optimized, "variant"), BTreeSet::new());
+    assert!(!optimized.new_registers("ordinary").is_empty());
+    assert_eq!(optimized.new_registers("variant"), BTreeSet::new());
 }
 
 #[test]
 fn an_exception_handler_takes_no_new_registers() {
     let optimized = optimize(&Trap::default().with_callee("handler", &format!("{}; eret", counted(WORK))).text(), "");
     let saved = optimized.loop_in("handler").rewrite.iter().flat_map(|rewrite| rewrite.saved_registers.clone());
-    assert!(new_registers(&optimized, "handler").is_subset(&saved.collect()), "{}", optimized.describe("handler"));
+    assert!(optimized.new_registers("handler").is_subset(&saved.collect()), "{}", optimized.describe("handler"));
 }
 
 #[test]

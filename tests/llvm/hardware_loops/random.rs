@@ -4,7 +4,7 @@
 
 use fastrand::Rng;
 
-use crate::hardware_loops::converted;
+use super::converted;
 use crate::seeds::chosen_seeds;
 use crate::tools;
 

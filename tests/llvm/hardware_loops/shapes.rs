@@ -1,13 +1,13 @@
 //! Hardware loops in control flow that is written by hand.
 
-use crate::hardware_loops::{converted, in_form};
+use super::{converted, in_form};
 use crate::harness::Rewritten;
 use crate::tools;
 
-const SHAPES: &str = include_str!("hardware_loops.ll");
+const SHAPES: &str = include_str!("shapes.ll");
 
 fn definition<'a>(module: &'a str, function: &str) -> &'a str {
-    module.split(&format!("define i32 @{function}(")).nth(1).and_then(|rest| rest.split("\n}").next()).unwrap()
+    module.split(&format!(" i32 @{function}(")).nth(1).and_then(|rest| rest.split("\n}").next()).unwrap()
 }
 
 #[test]
@@ -89,12 +89,8 @@ fn a_bound_moves_out_of_the_loop_unless_it_may_trap() {
     }
     for function in ["traps", "changes"] {
         assert_eq!(rewritten.outcomes(function), ["not-counted"], "{function}");
-        assert_eq!(module_part(&rewritten.text, function), module_part(&module, function));
+        assert_eq!(definition(&rewritten.text, function), definition(&module, function));
     }
-}
-
-fn module_part(module: &str, function: &str) -> String {
-    module.split(&format!(" @{function}(")).nth(1).and_then(|rest| rest.split("\n}").next()).unwrap().to_owned()
 }
 
 #[test]

@@ -5,35 +5,17 @@ use std::process::Command;
 
 use loopwright::{Options, Pass};
 
-use crate::hardware_loops_counter::with_plain_counters;
+use super::counter::with_plain_counters;
+use super::{assert_same, converted, in_form};
 use crate::harness::Rewritten;
+use crate::process::try_text_of;
 use crate::tools;
 
-const SUBJECTS: &str = include_str!("hardware_loops.c");
+const SUBJECTS: &str = include_str!("subjects.c");
 const ROLLED: [&str; 4] = ["-O2", "-fno-unroll-loops", "-fno-vectorize", "-fno-builtin"];
 const M55: [&str; 4] = ["--target=arm-none-eabi", "-mcpu=cortex-m55", "-mfloat-abi=hard", "-fno-addrsig"];
 const VLIW: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/cpus/vliw.toml");
 const CONVERTED: &str = "hardware-loops";
-
-pub fn in_form(form: &str) -> Options {
-    let mut options = Options::default();
-    (options.passes, options.hardware_loops) = (Some(vec![Pass::HardwareLoops]), Some(form.parse().unwrap()));
-    options
-}
-
-/// Converts the module, and checks that it prints `expected` when it is run with plain counters.
-pub fn converted(module: &str, form: &str, expected: &str, run: fn(&str) -> String) -> Rewritten {
-    let options = in_form(form);
-    let rewritten = Rewritten::valid(module, &options);
-    let width = options.hardware_loops.and_then(|form| form.bitwidth).unwrap_or(32);
-    assert_same(&run(&with_plain_counters(&rewritten.text, width)), expected, form);
-    rewritten
-}
-
-fn assert_same(printed: &str, expected: &str, form: &str) {
-    let difference = printed.lines().zip(expected.lines()).find(|(one, other)| one != other);
-    assert!(!expected.is_empty() && printed == expected, "with {form}: {difference:?}");
-}
 
 #[track_caller]
 fn assert_outcomes(rewritten: &Rewritten, outcome: &str, functions: &str) {
@@ -134,9 +116,7 @@ fn run_on_board(module: &str) -> String {
             -Wl,--section-start=.vectors=0,-Ttext-segment=0x21000000 &&
         timeout 60 qemu-system-arm -M mps3-an547 -nodefaults -display none -semihosting-config enable=on -kernel program"#;
     let start_up = concat!(env!("CARGO_MANIFEST_DIR"), "/bench/c/board.c");
-    let output = Command::new("sh").current_dir(&folder).args(["-c", script, start_up]).output().unwrap();
-    assert!(output.status.success(), "{}: {}", output.status, String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
+    try_text_of(Command::new("sh").current_dir(&folder).args(["-c", script, start_up])).unwrap()
 }
 
 #[test]
