@@ -127,7 +127,8 @@ fn computation(terms: &mut Terms, set: Set, instruction: &Instruction) -> Comput
     let (op, mut reads, mut writes) = (&instruction.op, instruction.reads.clone(), instruction.writes.clone());
     // The tables leave out the carry of a shift by a register, which may be kept or not.
     let (zero, carry) = (Register::unit(set.flags.first), Register::unit(set.flags.first + 1));
-    if set == Set::Aarch32 && op.class.ends_with(".register") && writes.last() == Some(&zero) {
+    let may_keep_carry = set == Set::Aarch32 && op.class.ends_with(".register") && writes.last() == Some(&zero);
+    if may_keep_carry {
         reads.push(carry);
         writes.pop();
         writes.push(Register { width: 2, ..zero });
@@ -149,6 +150,11 @@ fn computation(terms: &mut Terms, set: Set, instruction: &Instruction) -> Comput
             _ => stated(&mut reading, meaning, index as u8),
         };
         results.push((register, expression));
+    }
+    if may_keep_carry && let [_, (flags, Expression::Apply(Op::Zero(32), sides))] = &mut results[..] {
+        // N and Z are those of the result, whatever the carry was.
+        (*flags, sides[1]) = (zero, sides[0].clone());
+        results.push((carry, Expression::Opaque(1, 32)));
     }
     let is_mode = matches!(instruction.kind, Kind::LoopStart { .. } | Kind::TailEnd);
     let effect = match instruction.kind {

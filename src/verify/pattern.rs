@@ -102,7 +102,7 @@ fn is_folded(logic: &Logic, [one, other]: [Term; 2], depth: usize) -> bool {
 }
 
 impl Pattern {
-    /// The two have the same layout. No `refuted` sample becomes a progression. Unless it `is_deep`, the pattern does not
+    /// The two have the same layout. No `refuted` sample becomes a progression, or stays as it is. Unless it `is_deep`, the pattern does not
     /// say how the first program made what the second has made too.
     pub fn new(
         logic: &mut Logic,
@@ -149,9 +149,8 @@ impl Pattern {
             logic.distance(one, other, width).is_some()
         };
         let is_folded = may_be_chance && is_folded(logic, [one, other], 4);
-        if let Some(&known) =
-            self.guesses.get(&sample).or((sample.0 == sample.1).then_some(&one)).filter(|_| !is_folded)
-        {
+        let stays = sample.0 == sample.1 && !refuted.contains(&sample);
+        if let Some(&known) = self.guesses.get(&sample).or(stays.then_some(&one)).filter(|_| !is_folded) {
             return known;
         }
         let step = logic
@@ -195,7 +194,7 @@ impl Pattern {
     }
 
     /// The values that make the pattern, with `passes` for `k`, equal to a state of its layout. If there are none: the
-    /// progressions that are to blame.
+    /// samples that are to blame.
     pub fn fit(&self, logic: &mut Logic, state: &State, passes: Term) -> Result<Instance, Vec<Sample>> {
         let mut own = self.state.clone();
         let slots: Vec<(Term, Term)> = terms(&mut own, self.live)
@@ -220,6 +219,11 @@ impl Pattern {
                 continue;
             }
             seen.insert(own);
+        }
+        // A load may yield the same in the first passes only, until a walk comes to its address.
+        for (own, its) in self.state.pending.iter().zip(&state.pending).filter(|it| it.0.result < self.passes) {
+            let value = logic.value(own.result);
+            progressions.push((own.result, its.result, (value, value, logic.word)));
         }
         let is_in_range = |(&variable, &value): (&Term, &Term)| {
             let (most, form) = (logic.most(variable), logic.form(value).clone());

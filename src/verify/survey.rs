@@ -124,7 +124,7 @@ fn one_pass(
         exits.extend(matches!(block.end, End::Halt(_)).then_some(None));
         let (within, out): (Vec<_>, Vec<_>) =
             ways_out(logic, setting, block, side).into_iter().partition(|it| graph.contains(header, it.0));
-        for test in out.into_iter().map(|(.., condition)| condition.map(|it| it.when(false))) {
+        for test in out.into_iter().map(|(.., condition)| condition.map(|it| it.when(false).ordered())) {
             passed.extend(test);
             exits.extend((!exits.contains(&test)).then_some(test));
         }

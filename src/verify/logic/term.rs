@@ -100,6 +100,14 @@ impl Condition {
     pub fn when(self, holds: bool) -> Condition {
         Condition { predicate: if holds { self.predicate } else { self.predicate.inverse() }, ..self }
     }
+
+    /// The same, with the sides of an equality in one order however they were written.
+    pub fn ordered(mut self) -> Condition {
+        if matches!(self.predicate, Predicate::Eq | Predicate::Ne) {
+            self.sides.sort();
+        }
+        self
+    }
 }
 
 struct Node {

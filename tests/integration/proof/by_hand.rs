@@ -57,6 +57,16 @@ fn reordering_renaming_and_unrolling_are_proved() {
 }
 
 #[test]
+fn a_shift_by_a_register_takes_only_its_carry_from_before() {
+    let both = |shift: &str, condition: &str| {
+        format!("<cmp r2, r3; |>{shift}; it {condition}; ldr{condition} r0, [r2]; cmp r0, r0; bx lr")
+    };
+    assert_proved(M7, &[&both("asrs r1, r1, r3", "pl"), &both("lsls r1, r1, r3", "eq")]);
+    let other_amount = both("asrs r12, r1, <r3|r2>", "pl");
+    assert_refused(M7, &[&both("asrs r1, r1, r3", "cs"), &both("lsls r1, r1, r3", "hi"), &other_amount]);
+}
+
+#[test]
 fn two_extensions_of_a_small_count_are_the_same_count() {
     let counted = |mask: u8| {
         format!(

@@ -65,6 +65,14 @@ fn a_stream_may_cross_a_fixed_address() {
 }
 
 #[test]
+fn a_walk_may_come_to_a_slot_that_it_has_missed_so_far() {
+    let both = "sub sp, sp, 1216; mov x7, sp; <.La: ldr x6, [sp, 400]; add x6, x6, x3; str x6, [x7], 8; subs x3, x3, 1; b.ne .La|\
+                ldr x2, [sp, 400]; subs x9, x3, 1; b.eq .Le; .Lk: add x6, x2, x3; sub x3, x3, 1; ?; subs x9, x9, 1; b.ne .Lk; \
+                .Le: add x6, x2, x3; str x6, [x7], 8; subs x3, x3, 1>; add sp, sp, 1216; mov x2, 0; ret";
+    assert_twins(both, "str x6, [x7], 8; ldr x2, [sp, 400]", "ldr x2, [sp, 400]; str x6, [x7], 8");
+}
+
+#[test]
 fn an_unrolled_loop_may_branch_on_its_counter() {
     let copy = |bit: &str, label: &str| {
         format!("str x2, [x3], 8; tbz x9, {bit}, {label}; str x9, [x0, x9, lsl 3]; {label}: add x9, x9, 1")
@@ -81,6 +89,7 @@ fn two_latches_with_one_test_are_one_way_out() {
                 .Lk: ldr x2, [x0], 8; tbz x2, 0, .Lc; str x2, [x3], 8; subs x9, x9, 1; b.ne .Lk; ret; \
                 .Lc: subs x9, x9, 1; b.ne .Lk>; ret";
     assert_twins(both, "x1", "x4");
+    assert_twins(&both.replace("cmp x0, ?", "cmp ?, x0"), "x1", "x4");
 }
 
 #[test]

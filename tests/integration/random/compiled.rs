@@ -152,7 +152,7 @@ fn rare_c_loops() {
 /// These are hard to prove: streams that cross, many overlap tests, and one that follows from the others.
 #[test]
 fn c_loops_that_tax_the_checker() {
-    check([548, 994, 1842, 3066, 3445, 3962].into_iter());
+    check([548, 994, 1842, 3066, 3445, 3962, 105_721, 107_098].into_iter());
 }
 
 fn check(all: impl Iterator<Item = u64>) {
