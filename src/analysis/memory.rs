@@ -75,10 +75,13 @@ impl Aliasing<'_> {
         }
         let (Some(stored), Some(loaded)) = (store.place, load.place) else { return Relation::Ordered };
         let (one, other) = (&self.addresses.streams[stored.stream], &self.addresses.streams[loaded.stream]);
+        let sizes = (store.size + stored.slack, load.size + loaded.slack);
+        // If this one copy keeps its order, the test passes for the later copies, which have left the element behind.
+        let meet_at_once = || self.unroll > 1 && first_overlap(loaded.offset - stored.offset, 0, sizes, 0).is_some();
         if stored.stream == loaded.stream {
             Relation::SameStream(stored, loaded)
-        } else if one.base == other.base && one.step != 0 && other.step != 0 {
-            // Two walks over one array: the test would fail every time.
+        } else if one.base == other.base && (one.step != 0 && other.step != 0 || meet_at_once()) {
+            // Two walks over one array, or a copy that starts on a fixed element: the test would fail every time.
             Relation::Ordered
         } else {
             Relation::Testable(stored, loaded)

@@ -46,6 +46,7 @@ impl Draft {
         tests: Vec<OverlapTest>,
         saves: bool,
     ) -> Option<Draft> {
+        (!Draft::is_turned_away(context, workload, template, &tests)).then_some(())?;
         let stages = found.schedule.stages();
         let counts = match source {
             Source::Counted(recipe) => recipe.counted.count.known().is_none(),
@@ -76,6 +77,12 @@ impl Draft {
             tests,
             saves,
         })
+    }
+
+    /// Whether a test is known to fail at the count that must gain.
+    pub fn is_turned_away(context: Context, workload: &Workload, template: &Template, tests: &[OverlapTest]) -> bool {
+        let rounds = workload.shortest() / u64::from(template.unroll);
+        tests.iter().any(|test| test.fails_from(rounds, context.site.machine.word()))
     }
 
     pub fn tests(&self) -> usize {

@@ -212,7 +212,7 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// Drafts schedules of one template. Returns the most overlap tests that one needs.
+    /// Drafts schedules of one template. Returns the most overlap tests that one needs; one that must fail outweighs all.
     fn explore(&mut self, template: &Rc<Template>, tested: bool, saves: bool) -> Result<usize, Reason> {
         let site = if saves { &self.context.site.saving() } else { self.context.site };
         let (context, aliasing) = (Context { site, ..self.context }, self.aliasing(template.unroll, tested));
@@ -221,7 +221,8 @@ impl Planner<'_> {
         let drafts = with_schedules(context, template, &aliasing, flat, limits, |search, found| {
             let draft = |found: &Found| {
                 let tests = if tested { overlap_tests(template, &aliasing, &found.schedule) } else { Vec::new() };
-                most_tests = most_tests.max(tests.len());
+                let is_futile = Draft::is_turned_away(context, self.workload, template, &tests);
+                most_tests = most_tests.max(if is_futile { usize::MAX } else { tests.len() });
                 Draft::new(
                     (context, Source::Counted(self.recipe), self.workload),
                     template,

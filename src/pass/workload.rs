@@ -6,7 +6,7 @@ use crate::ir::Function;
 use crate::schedule::{Views, weight};
 
 /// With nothing known, a rewrite must gain at the first of these element counts, and is ranked on them all.
-const ELEMENTS: [u64; 3] = [64, 256, 1000];
+pub(super) const ELEMENTS: [u64; 3] = [64, 256, 1000];
 /// A loop within another often runs over a few taps or a short row, and then pays for its guard on every outer
 /// iteration. So it is also ranked at these element counts, where it may lose.
 const NESTED_ELEMENTS: [u64; 2] = [8, 16];

@@ -28,6 +28,13 @@ impl OverlapTest {
         self.growth.1.abs_diff(self.growth.0)
     }
 
+    /// Whether it is known to fail for so many rounds, and so for more: a walk reaches a fixed element of its own array.
+    pub fn fails_from(&self, rounds: u64, width: u8) -> bool {
+        let rounds = rounds.min(most_rounds(self.growth(), width) / 2).max(1);
+        let Comparison { predicate, lhs, rhs, .. } = self.passes(&Sum::constant(rounds as i64), width);
+        lhs.as_constant().zip(rhs.as_constant()).is_some_and(|(lhs, rhs)| !predicate.holds(width, lhs, rhs))
+    }
+
     /// Holds when the streams are far enough apart, for addresses of `width` bits.
     pub fn passes(&self, rounds: &Sum, width: u8) -> Comparison {
         let later = rounds.clone().offset(-1);

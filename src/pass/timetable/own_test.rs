@@ -19,6 +19,7 @@ use crate::machine::{Cpu, Cycle, Target, Timing};
 use crate::options::{Expander, Options, Pass};
 use crate::pass::Assessment;
 use crate::pass::pipeline::MAX_BODY;
+use crate::pass::workload::ELEMENTS;
 use crate::remark::{Flaw, Reason};
 use crate::rewrite::{OneBlock, OwnTest, Summary, Template, overlap_tests};
 use crate::schedule::{
@@ -159,9 +160,12 @@ impl<'a> Job<'a> {
         order.sort_by_key(|&node| (times[node] % ii, Reverse(times[node])));
         let (cycle, stage) = times.iter().map(|time| (time % ii, Stage((time / ii) as u32))).unzip();
         let (schedule, graph) = (Schedule { order, cycle, stage }, self.graph(self.template.body(), tested));
+        let tests = overlap_tests(&self.template, &self.aliasing(true), &schedule);
+        let trips = self.count.and_then(TripCount::known).or(self.options.expected_trips).unwrap_or(ELEMENTS[0]);
         let is_sound = schedule.stages() < MAX_STAGES.into()
             && schedule.broken(&graph, branch).next().is_none()
-            && OwnTest::can_test(&overlap_tests(&self.template, &self.aliasing(true), &schedule), self.count);
+            && OwnTest::can_test(&tests, self.count)
+            && !tests.iter().any(|test| test.fails_from(trips, self.target.word()));
         is_sound.then(|| Read { template: self.template.clone(), graph, schedule, ii: ii as u32 })
     }
 

@@ -98,6 +98,26 @@ fn a_reloaded_value_is_a_stream_of_stride_zero() {
     Trap::default().with("reload", Word, ["n", "n", "1"], &returning(&body)).check_expanded();
 }
 
+/// `out[i]` is made from `out[at]`, which the walk overwrites on its way.
+#[test]
+fn no_fast_path_stands_behind_a_test_that_fails_at_the_expected_trips() {
+    for (at, arguments, is_tested) in
+        [(0, "", true), (3, "", false), (20, "", false), (20, "--expected-trips 16", true)]
+    {
+        let body = format!("ldr w7, [x0, {}]; ldr w6, [x8]; add w6, w6, w7; {SLOW}; str w6, [x8], 4", 4 * at);
+        let trap = Trap::default().with("f", Word, ["n + 21", "0", "0"], &format!("mov x8, x0; {}", returning(&body)));
+        let optimized = trap.check_with(arguments);
+        let tests = optimized.loop_in("f").rewrite.as_ref().map_or(0, |it| it.overlap_tests);
+        assert_eq!(tests > 0, is_tested, "{}", optimized.describe("f"));
+        if at == 0 {
+            // Only a call that takes the fast path sees that it is spoilt.
+            let (fast_path, original) = optimized.text.rsplit_once("lsr 7").expect("the original loop");
+            let spoilt = format!("{}lsr 7{original}", fast_path.replace("lsr 7", "lsr 8").replace("lsr #7", "lsr #8"));
+            assert!(trap.baseline(Default::default()).differences(&spoilt).unwrap().contains_key("f"));
+        }
+    }
+}
+
 #[test]
 fn a_stack_slot_can_be_reached_through_a_pointer() {
     let body = format!("ldr w6, [sp, 40]; {SLOW}; add w6, w6, w3; str w6, [x7], 4");

@@ -175,6 +175,18 @@ fn what_the_ir_says_of_memory_decides_what_may_pass() {
 }
 
 #[test]
+fn an_overlap_test_that_must_fail_is_not_made() {
+    let source = "void f(float *a, long n) { for (long i = 0; i < n; i++) a[i] = a[i] * a[20] + 1; }";
+    let module = tools::compile("clang-22", source, &["-O2", "-fno-unroll-loops", "-fno-vectorize"]);
+    let is_tested = |trips: Option<u64>| {
+        let mut options = on_vliw(Options::default());
+        options.expected_trips = trips;
+        Rewritten::valid(&module, &options).loops[0]["rewrite"]["overlap_tests"] == 1
+    };
+    assert_eq!([None, Some(16)].map(is_tested), [false, true]);
+}
+
+#[test]
 fn a_broken_dependence_is_refused_with_both_lines() {
     for (body, edge) in [
         (
