@@ -25,7 +25,9 @@ pub fn measure(settings: &Settings, cmsis: &Cmsis, build: Build, findings: &mut 
         let program = tree.link(&driver, &[tree.folder.join("libCMSISDSP.a")])?;
         anyhow::Ok((tree, usage.cpu_time.as_secs_f64(), program))
     };
-    let (plain, launched) = (one(false)?, one(true)?);
+    // Side by side, so that a drift in the machine's speed bears on both.
+    let (plain, launched) = rayon::join(|| one(false), || one(true));
+    let (plain, launched) = (plain?, launched?);
     launched.0.count("CMSIS-DSP", findings)?;
     let ratio = launched.1 / plain.1;
     let figure =
