@@ -25,6 +25,8 @@ pub enum Command {
     Explain(Box<Explain>),
     /// Run a compiler, and optimize what it makes
     Cc(Box<Cc>),
+    /// Run a program under QEMU, and show where its cycles go
+    Profile(Box<Profiling>),
     /// List the built-in CPU models
     Cpus,
     /// Print the completions for a shell
@@ -146,6 +148,39 @@ pub struct Explain {
     pub tuning: Tuning,
 }
 
+#[derive(Args)]
+pub struct Profiling {
+    /// A linked ELF file; compile with -g to see source lines
+    pub program: PathBuf,
+    /// A name from `loopwright cpus`, or a CPU file
+    #[arg(long, value_name = "NAME|FILE.toml")]
+    pub cpu: PathBuf,
+    /// Count from the first entry into this symbol
+    #[arg(long, value_name = "SYMBOL")]
+    pub from: Option<String>,
+    /// Stop counting at the next entry into this symbol
+    #[arg(long, value_name = "SYMBOL")]
+    pub to: Option<String>,
+    /// Write the profile as JSON
+    #[arg(short, long, value_name = "FILE.json")]
+    pub output: Option<PathBuf>,
+    /// Write a page with every function and loop
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
+    /// Compare with an earlier profile, and name what got slower
+    #[arg(long, value_name = "FILE.json")]
+    pub baseline: Option<PathBuf>,
+    /// In place of a run: the output of `perf script`, or one address on each line
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["from", "to", "qemu"])]
+    pub samples: Option<PathBuf>,
+    /// The objdump of LLVM or GNU [default: one that is installed]
+    #[arg(long, value_name = "PROGRAM")]
+    pub objdump: Option<OsString>,
+    /// The QEMU command that runs the program [default: QEMU for Linux programs, with no arguments]
+    #[arg(last = true, value_name = "QEMU_COMMAND")]
+    pub qemu: Vec<OsString>,
+}
+
 /// What `cc` takes from its command line, `LOOPWRIGHT_FLAGS` and `loopwright.toml`.
 #[derive(Args, Clone)]
 pub struct Launching {
@@ -234,6 +269,14 @@ pub struct Opt {
     expander: Option<String>,
 }
 
+/// The built-in model of this name, or the one in this file.
+pub fn cpu_named(name: &Path) -> Result<Cpu, Error> {
+    if name.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")) {
+        Cpu::from_file(name)
+    } else {
+        Cpu::named(&name.to_string_lossy())
+    }
+}
 impl CodeTerms {
     pub fn options(&self, input: &Path) -> Result<Options, Error> {
         let mut options = Options::default();
@@ -241,13 +284,7 @@ impl CodeTerms {
         options.include_folders.clone_from(&self.include_folders);
         options.defines.clone_from(&self.defines);
         options.preprocessor.clone_from(&self.cpp);
-        options.cpu = match &self.cpu {
-            Some(path) if path.extension().is_some_and(|it| it.eq_ignore_ascii_case("toml")) => {
-                Some(Cpu::from_file(path)?)
-            }
-            Some(name) => Some(Cpu::named(&name.to_string_lossy())?),
-            None => None,
-        };
+        options.cpu = self.cpu.as_deref().map(cpu_named).transpose()?;
         options.assume_ordinary = self.assume_ordinary;
         options.assume_no_alias = self.assume_no_alias;
         options.keep_memory_order = self.keep_memory_order;

@@ -5,6 +5,7 @@ mod cc;
 mod clashes;
 mod excerpt;
 mod files;
+mod profile;
 mod progress;
 
 use std::fmt::Write as _;
@@ -29,6 +30,7 @@ pub fn run() -> ExitCode {
         Command::Verify(arguments) => verify(&arguments),
         Command::Explain(arguments) => explain(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Cc(arguments) => cc::run(&arguments).map(ExitCode::from),
+        Command::Profile(arguments) => profile::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => completions(shell).map(|()| ExitCode::SUCCESS),
         Command::Man => manual().map(|()| ExitCode::SUCCESS),
         Command::Cpus => cpus().map(|()| ExitCode::SUCCESS),

@@ -33,15 +33,22 @@ fn show(step: &str) {
     }
 }
 
-/// Does the work with a line of progress, and erases that line afterwards.
+/// Does the work with these options and a line of progress.
 pub fn shown<T>(mut options: Options, is_quiet: bool, work: impl FnOnce(&Options) -> T) -> T {
+    with_line(is_quiet, |progress| {
+        options.progress = progress;
+        work(&options)
+    })
+}
+
+/// Gives the work a way to show a line of progress, and erases that line afterwards.
+pub fn with_line<T>(is_quiet: bool, work: impl FnOnce(Option<fn(&str)>) -> T) -> T {
     let can_redraw = std::io::stderr().is_terminal() && std::env::var_os("TERM").is_none_or(|it| it != "dumb");
-    options.progress = if can_redraw && !is_quiet { Some(show) } else { None };
     if let Ok(mut status) = STATUS.lock() {
         *status = Some(Status { next_due: Instant::now() + QUIET, is_on_screen: false });
     }
 
-    let outcome = work(&options);
+    let outcome = work(if can_redraw && !is_quiet { Some(show) } else { None });
 
     if STATUS.lock().is_ok_and(|status| status.as_ref().is_some_and(|status| status.is_on_screen)) {
         tell(ERASE_LINE);

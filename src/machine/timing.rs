@@ -111,6 +111,16 @@ impl Timed {
         self.slots.saturating_add(self.leaders.map_or(0, |leaders| leaders.slots))
     }
 
+    /// The same in a trace, which has the `it`s and the `nop`s that the simulator would otherwise add.
+    pub fn as_executed(self) -> Timed {
+        Timed { predication: None, shuns_access: false, ..self }
+    }
+
+    /// Makes two neighbours in a trace issue as a fused pair.
+    pub fn fuse(first: &mut Timed, second: &mut Timed) {
+        first.is_fused = true;
+        second.first_slot &= !first.first_slot;
+    }
     /// Whether slots, units and the order of results are all that the core has to weigh.
     #[inline]
     pub(super) fn is_plain(self) -> bool {
@@ -125,6 +135,11 @@ pub(crate) struct Output {
     /// `None` where no forwarding rule applies.
     class: Option<u8>,
     latency: u8,
+}
+
+impl Output {
+    /// The result of the first of a fused pair, as the second sees it.
+    pub const AT_ONCE: Output = Output { class: None, latency: 0 };
 }
 
 #[derive(Clone, Debug)]

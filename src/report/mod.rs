@@ -3,6 +3,8 @@
 mod detail;
 mod explanation;
 mod loops;
+mod page;
+mod profile;
 mod remarks;
 mod terminal;
 

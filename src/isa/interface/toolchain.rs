@@ -11,6 +11,10 @@ pub(crate) struct PreprocessorTarget {
 
 /// The words of gcc and LLVM that are plain data. [`CompilerTarget`](crate::isa::CompilerTarget) explains each.
 pub(crate) struct CompilerNames {
+    /// Its `e_machine` in an ELF header.
+    pub elf_machine: u16,
+    /// The command that runs a Linux program.
+    pub user_qemu: &'static str,
     pub last_llvm_pass: &'static str,
     pub static_chain: Option<&'static str>,
     /// LLVM's names for the standard calling convention, beside `ccc` and `fastcc`.
@@ -39,6 +43,15 @@ pub(crate) trait ToolchainHooks {
 
     fn result_registers(&self, llvm_type: &str) -> Option<&'static [&'static str]>;
 
+    /// What the `objdump` of LLVM or of GNU needs in order to know every instruction that this core may have.
+    fn objdump_flags(&self, _core: &str, _is_llvm: bool) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The directives under which a disassembler's line is read, if it prints the encoding in groups of so many bytes.
+    fn directives_for_listing(&self, _group_bytes: u8) -> &'static [(&'static str, &'static str)] {
+        &[]
+    }
     /// Whether LLVM makes hardware loops of its loop intrinsics for this triple.
     fn has_loop_intrinsics(&self, _triple: &str) -> bool {
         false

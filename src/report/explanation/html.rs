@@ -5,25 +5,10 @@ use std::fmt::Write;
 use super::text::LoopFact;
 use super::{Detail, Explanation, svg, text};
 use crate::report::LoopReport;
+use crate::report::page::{POLICY, SCRIPT, STYLE, escaped};
 use crate::report::terminal::described;
 
-const STYLE: &str = include_str!("page.css");
-const SCRIPT: &str = include_str!("page.js");
-/// Nothing is loaded from anywhere.
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 const HEADINGS: [&str; 9] = ["Function", "Line", "Source", "Now", "Achievable", "Speed-up", "Bound", "Bytes", "Result"];
-
-pub(super) fn escaped(text: &str) -> String {
-    let mut plain = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            '&' | '<' | '>' | '"' | '\'' => _ = write!(plain, "&#{};", character as u32),
-            '\n' | '\t' => plain.push(character),
-            _ => plain.push(if character.is_control() { ' ' } else { character }),
-        }
-    }
-    plain
-}
 
 fn row(page: &mut String, index: usize, the_loop: &LoopReport) {
     // The script sorts by `data-key`, which is not rounded.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use super::html::escaped;
+use crate::report::page::escaped;
 use crate::report::{Detail, TimelineSlot};
 use crate::schedule::Limits;
 

@@ -15,13 +15,13 @@ const ROWS: &[&[&str]] = &[
     &["cli"],
     &["lib"],
     &["driver"],
-    &["report", "verify"],
+    &["report", "verify", "profile"],
     &["format", "pass"],
     &["isa"],
     &["rewrite", "schedule", "regalloc"],
     &["analysis"],
     &["options"],
-    &["ir", "machine", "remark", "error", "facts", "fault"],
+    &["ir", "machine", "remark", "error", "facts", "fault", "profile_data"],
 ];
 
 /// A pass knows neither a format nor an instruction set, and no format knows a pass.

@@ -5,6 +5,8 @@ use crate::isa::arm::core_flags;
 use crate::isa::interface::{CompilerNames, PreprocessorTarget, ToolchainHooks};
 
 const NAMES: CompilerNames = CompilerNames {
+    elf_machine: 40,
+    user_qemu: "qemu-arm",
     last_llvm_pass: "arm-low-overhead-loops",
     static_chain: Some("r12"),
     // They differ only in where floating-point values go, and rewrites keep both kinds of register at a call.
@@ -56,6 +58,23 @@ impl ToolchainHooks for Aarch32 {
         triple.starts_with("thumbv8.1m")
     }
 
+    /// A linker may keep the attributes of only its first input, and those decide what is disassembled.
+    fn objdump_flags(&self, core: &str, is_llvm: bool) -> &'static [&'static str] {
+        match (core.starts_with("cortex-m"), is_llvm) {
+            (true, true) => &["--triple=thumbv8.1m.main", "--mattr=+dsp,+mve.fp,+fp64,+lob,+pacbti"],
+            (true, false) => &["--architecture=armv8.1-m.main"],
+            (false, true) => &["--mattr=+neon,+vfp4,+hwdiv,+hwdiv-arm"],
+            (false, false) => &[],
+        }
+    }
+
+    fn directives_for_listing(&self, group_bytes: u8) -> &'static [(&'static str, &'static str)] {
+        if group_bytes == 2 {
+            &[(".syntax", "unified"), (".thumb", "")]
+        } else {
+            &[(".syntax", "unified"), (".arm", "")]
+        }
+    }
     fn is_gcc_abi(&self, abi: Option<&str>) -> bool {
         abi.is_none_or(|abi| ["aapcs", "apcs", "atpcs", "iwmmxt"].iter().any(|own| abi.starts_with(own)))
     }

@@ -5,6 +5,9 @@ use crate::isa::arm::core_flags;
 use crate::isa::interface::{CompilerNames, PreprocessorTarget, ToolchainHooks};
 
 const NAMES: CompilerNames = CompilerNames {
+    elf_machine: 183,
+    // With its default core, the C library would choose routines for SVE, which no model has.
+    user_qemu: "qemu-aarch64 -cpu cortex-a76",
     last_llvm_pass: "unpack-mi-bundles",
     static_chain: None,
     standard_conventions: &[],

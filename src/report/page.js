@@ -1,6 +1,7 @@
-const headings = [...document.querySelectorAll("th")];
-const body = document.querySelector("tbody");
-headings.forEach((heading, column) => heading.addEventListener("click", () => {
+document.querySelectorAll("th").forEach((heading) => heading.addEventListener("click", () => {
+  const headings = [...heading.parentElement.cells];
+  const column = heading.cellIndex;
+  const body = heading.closest("table").tBodies[0];
   const sign = heading.ariaSort === "ascending" ? -1 : 1;
   headings.forEach((other) => { other.ariaSort = null; });
   heading.ariaSort = sign > 0 ? "ascending" : "descending";

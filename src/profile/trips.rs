@@ -1,0 +1,97 @@
+//! Counts the trips of a function's loops as its blocks are entered.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::code::FunctionCode;
+use crate::ir::Block;
+use crate::profile_data::TripBucket;
+
+/// Counts up to this have a bucket each. Above it there are two for each power of two.
+const EXACT: u64 = 16;
+
+#[derive(Clone, Default)]
+struct TripCounter {
+    /// Since the last entry.
+    current: u64,
+    /// By their least count.
+    buckets: BTreeMap<u64, TripBucket>,
+}
+
+/// The least and the most trips of the bucket that a count falls in.
+fn bucket_of(trips: u64) -> (u64, u64) {
+    if trips <= EXACT {
+        return (trips, trips);
+    }
+    // Each ends at a round count, since those are the usual ones.
+    let width = 1 << ((trips - 1).ilog2() - 1);
+    let most = trips.next_multiple_of(width);
+    (most - width + 1, most)
+}
+
+impl TripCounter {
+    fn close(&mut self) {
+        let trips = std::mem::take(&mut self.current);
+        if trips > 0 {
+            let (least, most) = bucket_of(trips);
+            let bucket = self.buckets.entry(least).or_insert(TripBucket { least, most, entries: 0, trips: 0 });
+            bucket.entries += 1;
+            bucket.trips += trips;
+        }
+    }
+}
+
+/// An entry into a loop is over when the next begins, so no exit has to be watched.
+pub(super) struct FunctionTrips {
+    code: Rc<FunctionCode>,
+    /// The function's own last block, whatever it has called since.
+    last: Option<Block>,
+    /// One for each loop.
+    counters: Vec<TripCounter>,
+}
+
+impl FunctionTrips {
+    pub fn new(code: Rc<FunctionCode>) -> FunctionTrips {
+        FunctionTrips { counters: vec![TripCounter::default(); code.loops.len()], last: None, code }
+    }
+
+    /// `heads` is the index of the loop whose header the block is.
+    #[inline]
+    pub fn enter(&mut self, block: Block, heads: Option<usize>) {
+        if let Some(index) = heads {
+            let counter = &mut self.counters[index];
+            if !self.last.is_some_and(|last| self.code.loops[index].latches.contains(&last)) {
+                counter.close();
+            }
+            counter.current += 1;
+        }
+        self.last = Some(block);
+    }
+
+    /// A call starts the function anew, even where its first block is a loop's header and its last was the latch.
+    pub fn call(&mut self) {
+        self.last = None;
+    }
+
+    pub fn into_histograms(self) -> Vec<Vec<TripBucket>> {
+        let histogram = |mut counter: TripCounter| {
+            counter.close();
+            counter.buckets.into_values().collect()
+        };
+        self.counters.into_iter().map(histogram).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::bucket_of;
+
+    #[test]
+    fn a_bucket_ends_at_a_round_count() {
+        let buckets = [1, 16, 17, 24, 25, 32, 33, 1000, 1024].map(bucket_of);
+        assert_eq!(
+            buckets,
+            [(1, 1), (16, 16), (17, 24), (17, 24), (25, 32), (25, 32), (33, 48), (769, 1024), (769, 1024)]
+        );
+    }
+}

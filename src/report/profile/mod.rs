@@ -1,0 +1,6 @@
+//! A [`Profile`] as tables for a terminal, as a page, and beside an earlier one.
+
+mod baseline;
+mod html;
+mod tables;
+mod text;
