@@ -13,6 +13,7 @@ use crate::error::Error;
 use crate::facts::CompilerFacts;
 use crate::ir::mask;
 use crate::machine::Cpu;
+use crate::profile_data::Profile;
 pub use inspect::DumpPoint;
 use inspect::Stopwatch;
 
@@ -269,6 +270,11 @@ pub struct Options {
     pub preprocessed_output: bool,
     /// Assembly: the most bytes of code that may be added. They go where they gain the most for each byte.
     pub max_bytes: Option<u64>,
+    /// Assembly: how a build of the program has run. Each loop is priced at its own trip counts, and grows only if that
+    /// saves enough of the program's cycles.
+    pub profile: Option<Arc<Profile>>,
+    /// Assembly: the most bytes of code that may be added to all the files of the profiled program together.
+    pub max_total_bytes: Option<u64>,
     /// Assembly: only hot functions may grow.
     pub grows_only_hot: bool,
     /// Rewrite only so many loops, the first in the file.
@@ -325,6 +331,10 @@ impl Options {
         self.annotate_schedule || self.expand_schedule
     }
 
+    /// Whether every multiply-accumulate is to be split, whatever that gains.
+    pub(crate) fn splits_all(&self) -> bool {
+        self.expand_mlx == ExpandMlx::All
+    }
     pub(crate) fn asks_to_unroll(&self) -> bool {
         self.unroll_fully || self.unroll_factor.is_some() || self.unroll_all
     }

@@ -1,6 +1,7 @@
 //! Where a program's cycles go. The JSON form is this data, field for field.
 
 use std::ops::AddAssign;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +52,8 @@ pub(crate) struct FunctionProfile {
     /// The symbol as it is.
     pub name: String,
     pub demangled: String,
+    /// The other symbols at its address.
+    pub aliases: Vec<String>,
     pub address: u64,
     pub source: Option<CodeSource>,
     #[serde(flatten)]
@@ -72,6 +75,8 @@ pub(crate) struct ProfiledLoop {
     pub source: Option<CodeSource>,
     pub depth: u32,
     pub innermost: bool,
+    pub has_call: bool,
+    pub bytes: u32,
     pub mix: InstructionMix,
     /// With the loops that it holds.
     #[serde(flatten)]
@@ -156,6 +161,17 @@ impl Profile {
         serde_json::to_string_pretty(self).unwrap_or_default() + "\n"
     }
 
+    /// Reads a file that has the JSON form.
+    ///
+    /// # Errors
+    /// When it cannot be read, or [`Profile::from_json`] refuses it.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Profile, Error> {
+        let path = path.as_ref();
+        let bytes = std::fs::read(path).map_err(|cause| Error::new(format!("cannot read the profile: {cause}")));
+        bytes
+            .and_then(|bytes| Profile::from_json(&String::from_utf8_lossy(&bytes)))
+            .map_err(|error| error.in_file(path))
+    }
     /// Reads what [`Profile::to_json`] has written.
     ///
     /// # Errors

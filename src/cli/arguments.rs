@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand};
-use loopwright::{Cpu, DumpPoint, Effort, Error, ExpandMlx, Expander, Format, Options};
+use loopwright::{Cpu, DumpPoint, Effort, Error, ExpandMlx, Expander, Format, Options, Profile};
 
 /// Makes the loops in finished code faster
 #[derive(Parser)]
@@ -104,6 +105,12 @@ pub struct Tuning {
     /// The most bytes of code that may be added to the file
     #[arg(long, value_name = "N")]
     max_bytes: Option<u64>,
+    /// What `loopwright profile` wrote: each loop is priced at its own trip counts, and cold code does not grow
+    #[arg(long, value_name = "FILE.json")]
+    pub profile: Option<PathBuf>,
+    /// The most bytes of code that may be added to all the files of the profiled program together
+    #[arg(long, value_name = "N")]
+    max_total_bytes: Option<u64>,
     /// Functions that take much of the time, each with its usual trips if those are known
     #[arg(long, value_name = "NAME[=TRIPS]", value_delimiter = ',', value_parser = hot_function)]
     hot: Vec<(String, Option<u64>)>,
@@ -230,7 +237,7 @@ pub struct Opt {
     #[arg(short, long, default_value = "-", value_name = "OUTPUT")]
     pub output: PathBuf,
     #[command(flatten)]
-    tuning: Tuning,
+    pub tuning: Tuning,
     /// Write a JSON report
     #[arg(long, value_name = "FILE.json")]
     pub report: Option<PathBuf>,
@@ -313,6 +320,8 @@ impl Tuning {
             _ => ExpandMlx::Auto,
         };
         options.max_bytes = self.max_bytes;
+        options.profile = self.profile.as_ref().map(Profile::from_file).transpose()?.map(Arc::new);
+        options.max_total_bytes = self.max_total_bytes;
         options.bisect = self.bisect;
         for (name, trips) in &self.hot {
             let own = options.per_function.entry(name.clone()).or_default();

@@ -4,7 +4,6 @@ use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-use loopwright::Profile;
 use tempfile::NamedTempFile;
 
 /// One byte more than the library takes, so that an endless input ends in its error.
@@ -24,9 +23,6 @@ pub fn read(path: &Path) -> Result<Vec<u8>, String> {
     read_bounded(path).map_err(|cause| format!("{}: cannot read it: {cause}", display_name(path).display()))
 }
 
-pub fn read_profile(path: &Path) -> Result<Profile, String> {
-    Profile::from_json(&String::from_utf8_lossy(&read(path)?)).map_err(|error| error.in_file(path).to_string())
-}
 fn read_bounded(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if is_standard(path) {

@@ -15,7 +15,7 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser};
 use loopwright::{Cpu, Error, Options, Report, optimize};
 
-use arguments::{Arguments, Command, Explain, Opt, Verify};
+use arguments::{Arguments, Command, Explain, Opt, Tuning, Verify};
 use clashes::NamedFile;
 use files::{display_name, tell};
 
@@ -44,8 +44,10 @@ pub fn run() -> ExitCode {
     }
 }
 
-fn cpu_file(options: &Options) -> Option<NamedFile<'_>> {
-    options.cpu.as_ref().and_then(Cpu::path).map(|path| NamedFile::input("the CPU file", path))
+/// The files that the options have been read from.
+fn settings_files<'a>(options: &'a Options, tuning: &'a Tuning) -> Vec<NamedFile<'a>> {
+    let cpu = options.cpu.as_ref().and_then(Cpu::path).map(|path| NamedFile::input("the CPU file", path));
+    cpu.into_iter().chain(tuning.profile.as_deref().map(|path| NamedFile::input("the profile", path))).collect()
 }
 
 /// The files that the input has included. A line marker may name the input itself, which is left out because the output
@@ -71,7 +73,7 @@ fn opt(arguments: &Opt) -> Result<(), String> {
     let source = [NamedFile::input("the input", &arguments.input)];
     clashes::check(&source, &written)?;
     written.insert(0, NamedFile::output("the output", &arguments.output));
-    clashes::check(cpu_file(&options).as_slice(), &written)?;
+    clashes::check(&settings_files(&options, &arguments.tuning), &written)?;
 
     let optimized = progress::shown(options, arguments.quiet, |options| optimize(&input, options)).map_err(in_input)?;
     let report = &optimized.report;
@@ -103,7 +105,7 @@ fn explain(arguments: &Explain) -> Result<(), String> {
     written.insert(0, NamedFile::output("the text", Path::new("-")));
     let source = [NamedFile::input("the input", &arguments.input)];
     clashes::check(&source, &written)?;
-    clashes::check(cpu_file(&options).as_slice(), &written)?;
+    clashes::check(&settings_files(&options, &arguments.tuning), &written)?;
 
     let explanation =
         progress::shown(options, false, |options| loopwright::explain(&input, options)).map_err(in_input)?;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use loopwright::{Error, ProfileOptions};
+use loopwright::{Error, Profile, ProfileOptions};
 
 use super::arguments::{Profiling, cpu_named};
 use super::clashes::{self, NamedFile};
@@ -11,7 +11,7 @@ use super::{excerpt, files, progress};
 pub fn run(arguments: &Profiling) -> Result<(), String> {
     let describe = |error: Error| excerpt::describe(&error, &[]);
     let cpu = cpu_named(&arguments.cpu).map_err(describe)?;
-    let baseline = arguments.baseline.as_deref().map(files::read_profile).transpose()?;
+    let baseline = arguments.baseline.as_deref().map(Profile::from_file).transpose().map_err(describe)?;
 
     // The new profile may take the place of its baseline, which has been read.
     let inputs = [

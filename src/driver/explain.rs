@@ -75,9 +75,13 @@ impl Remedy {
         match self {
             Remedy::NoAlias => (!given.assume_no_alias).then_some(Options { assume_no_alias: true, ..own }),
             Remedy::Long => given.expected_trips.is_none().then_some(Options { expected_trips: Some(LONG), ..own }),
-            Remedy::Roomy => {
-                Some(Options { max_growth: Some(u16::MAX.into()), max_bytes: None, grows_only_hot: false, ..own })
-            }
+            Remedy::Roomy => Some(Options {
+                max_growth: Some(u16::MAX.into()),
+                max_bytes: None,
+                max_total_bytes: None,
+                grows_only_hot: false,
+                ..own
+            }),
         }
     }
 }

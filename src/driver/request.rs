@@ -15,6 +15,12 @@ pub(super) fn check_options(input: &[u8], options: &Options) -> Result<(), Error
     if options.max_bytes.is_some() && format_of(input, options) != Format::Assembly {
         return Err(Error::new("--max-bytes is for assembly; here --max-growth serves"));
     }
+    if options.profile.is_some() && format_of(input, options) != Format::Assembly {
+        return Err(Error::new("--profile is for assembly"));
+    }
+    if options.max_total_bytes.is_some() && options.profile.is_none() {
+        return Err(Error::new("--max-total-bytes needs --profile, which tells each file its share"));
+    }
     if options.max_growth.is_some_and(|factor| factor.is_nan() || factor < 1.0) {
         return Err(Error::new("--max-growth must be 1 or more"));
     }

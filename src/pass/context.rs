@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use super::cost_model::TripCounts;
 use crate::ir::Function;
 use crate::machine::{RegisterEnv, Timing};
 use crate::options::tuning::{DEFAULT_SEARCH, FAST_SEARCH, MAX_SEARCH, SearchLimits, WHOLE_SHARES};
@@ -46,6 +47,8 @@ pub(crate) struct LoopProfile<'a> {
     pub depth: u32,
     /// It probably runs little, so it gets less code and less search.
     pub minor: bool,
+    /// The counts that a profile has seen, ascending. It is empty if there is none.
+    pub histogram: &'a [TripCounts],
     /// How many of its instructions may be replaced, where there is a limit.
     pub quota: Option<usize>,
     /// The pass that has made it of the input's loop, for the headings of dumps.

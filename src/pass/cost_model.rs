@@ -8,11 +8,33 @@ use crate::options::tuning::{
 use crate::remark::{Declined, Reason};
 use crate::schedule::{PerModel, weight};
 
+/// So many entries into a loop made about so many trips each.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct TripCounts {
+    pub trips: u64,
+    pub entries: u64,
+}
+
+/// The count of the entry that the middle one of all the trips belongs to.
+fn typical_trips(histogram: &[TripCounts]) -> Option<u64> {
+    let trips_of = |own: &TripCounts| u128::from(own.trips) * u128::from(own.entries);
+    let mut left = histogram.iter().map(trips_of).fold(0, u128::saturating_add) / 2;
+    for own in histogram {
+        match left.checked_sub(trips_of(own)) {
+            Some(rest) if rest > 0 => left = rest,
+            _ => return Some(own.trips),
+        }
+    }
+    None
+}
+
 pub(super) struct CostModel {
     /// Ascending.
     pub trips: Vec<u64>,
     /// Counts that only bear on the ranking.
     short_trips: Vec<u64>,
+    /// If it is not empty, a rewrite has to gain on all of these together.
+    histogram: Vec<TripCounts>,
     /// Past this count it takes a guard that must not compare, and so can only tell powers of two.
     coarse_above: u64,
     /// The original's cycles for an iteration.
@@ -36,7 +58,9 @@ impl CostModel {
         let elements = elements(analysis);
         let promised = context.options.promised_trips();
         let known = analysis.count().and_then(MinTripCount::known);
-        let given = known.or(context.options.expected_trips);
+        let stated = known.or(context.options.expected_trips);
+        let histogram = if stated.is_some() { Vec::new() } else { context.profile.histogram.to_vec() };
+        let given = stated.or(typical_trips(&histogram));
         let mut trips = match given {
             Some(trips) => vec![trips],
             None => PRICED_ELEMENTS.map(|all| all.div_ceil(elements).max(promised)).into(),
@@ -57,7 +81,7 @@ impl CostModel {
 
         let is_coarse = context.function.receives_flags() && known.is_none();
         let coarse_above = if is_coarse { promised } else { u64::MAX };
-        CostModel { trips, short_trips, coarse_above, before }
+        CostModel { trips, short_trips, histogram, coarse_above, before }
     }
 
     /// Why no candidate came through, given why the last one failed.
@@ -112,6 +136,9 @@ impl CostModel {
         if *own <= 1.0 || cross_checks.iter().any(|&speed_up| speed_up <= LEAST_KEPT_SPEED) {
             return None;
         }
+        if !self.histogram.is_empty() && self.over_histogram(cost, self.break_even(cost)?)[0] <= 1.0 {
+            return None;
+        }
         // What falls short of a full gain ranks below every full one.
         let slight = || mean_logarithm([&speed_ups]).clamp(f64::MIN_POSITIVE, LEAST_SPEED_UP - 1.0);
         Some(self.gain(cost).unwrap_or_else(slight))
@@ -131,17 +158,38 @@ impl CostModel {
         }
 
         let threshold = self.break_even(cost)?;
+        if !self.histogram.is_empty() {
+            return mean_gain(&self.over_histogram(cost, threshold));
+        }
         for &trips in &self.short_trips {
-            all.push(if trips < threshold {
-                self.speed_ups(trips, |model| cost.guard[model] + trips as f64 * self.before[model])
-            } else {
-                self.speed_ups(trips, |model| self.after(cost, model, trips))
-            });
+            all.push(self.speed_ups(trips, |model| self.guarded(cost, model, trips, threshold)));
         }
         let gain = mean_logarithm(&all);
         (self.short_trips.is_empty() || gain > LEAST_NESTED_GAIN).then_some(gain)
     }
 
+    /// The cycles for a call of any count, where the guard turns away those below the `threshold`.
+    fn guarded(&self, cost: &Cost, model: usize, trips: u64, threshold: u64) -> f64 {
+        if trips < threshold {
+            cost.guard[model] + trips as f64 * self.before[model]
+        } else {
+            self.after(cost, model, trips)
+        }
+    }
+
+    /// The speed-ups of all the profiled calls together.
+    fn over_histogram(&self, cost: &Cost, threshold: u64) -> PerModel<f64> {
+        let speed_up = |model: usize| {
+            let mut before = 0.0;
+            let mut after = 0.0;
+            for &TripCounts { trips, entries } in &self.histogram {
+                before += entries as f64 * trips as f64 * self.before[model];
+                after += entries as f64 * self.guarded(cost, model, trips, threshold);
+            }
+            before / after
+        };
+        (0..self.before.len()).map(speed_up).collect()
+    }
     /// Of a call with so many iterations, given its cycles under each timing.
     fn speed_ups(&self, trips: u64, cycles: impl Fn(usize) -> f64) -> PerModel<f64> {
         (0..self.before.len()).map(|model| trips as f64 * self.before[model] / cycles(model)).collect()

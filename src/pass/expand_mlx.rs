@@ -19,7 +19,7 @@ use crate::analysis::Addresses;
 use crate::ir::{Block, BlockData, Edge, Function, Inst, Role, Value, Values};
 use crate::machine::Step;
 use crate::options::tuning::{HAZARD_SHADOW, UNSPLIT_TRIES};
-use crate::options::{ExpandMlx, Options, Pass};
+use crate::options::{Options, Pass};
 use crate::remark::{Failure, Reason};
 use crate::rewrite::Rewrite;
 use crate::schedule::{PathSimulation, Stall};
@@ -42,14 +42,10 @@ impl Demands {
         let runs = options.runs(Pass::ExpandMlx);
         Demands {
             replaceable_blocks: runs,
-            single_instructions: runs && splits_all(options),
+            single_instructions: runs && options.splits_all(),
             quota: options.expand_limit,
         }
     }
-}
-
-fn splits_all(options: &Options) -> bool {
-    options.expand_mlx == ExpandMlx::All
 }
 
 pub(super) fn split_in_loop(subject: &LoopSubject) -> Result<Transformed, Failure> {
@@ -76,7 +72,7 @@ fn split_in_place(subject: &LoopSubject) -> Result<Option<Transformed>, Failure>
 
     let Some((function, mut rewrite)) = splitter.finish()? else { return Ok(None) };
     rewrite.summary.gain = price_loop(subject, &mut rewrite).unwrap_or(LEAST_GAIN);
-    let is_asked = splits_all(context.options) || context.profile.quota.is_some();
+    let is_asked = context.options.splits_all() || context.profile.quota.is_some();
     if !is_asked && rewrite.summary.cycles > subject.cost_model.before[0] {
         return Ok(None);
     }
@@ -89,7 +85,7 @@ fn split_for_pipelining(subject: &LoopSubject) -> Option<Transformed> {
     let context = subject.context;
     let [block] = subject.analysis.the_loop.blocks[..] else { return None };
     let splittable = splittable(context, block);
-    if splittable.is_empty() || splits_all(context.options) || !context.options.runs(Pass::Pipeline) {
+    if splittable.is_empty() || context.options.splits_all() || !context.options.runs(Pass::Pipeline) {
         return None;
     }
     let mut chosen = stalling(context, block, &splittable);
@@ -147,7 +143,7 @@ impl<'a> MlxSplitter<'a> {
     fn expand(&mut self, block: Block, schedules: bool) -> Result<Option<f64>, Failure> {
         let context = self.context;
         let mut chosen = splittable(context, block);
-        if !splits_all(context.options) && !chosen.is_empty() {
+        if !context.options.splits_all() && !chosen.is_empty() {
             chosen = self.worthwhile(block, stalling(context, block, &chosen), schedules)?;
         }
         if let Some(quota) = context.profile.quota {
@@ -160,7 +156,7 @@ impl<'a> MlxSplitter<'a> {
         // Only a split that the user demands is worth saving a register for.
         let function = split(context, &self.editor.function, block, &chosen);
         let mut placed = self.editor.place(&function, block, false)?;
-        if placed.is_none() && splits_all(context.options) {
+        if placed.is_none() && context.options.splits_all() {
             placed = self.editor.place(&function, block, true)?;
         }
         let placed = placed.ok_or(Reason::Registers)?;
@@ -207,7 +203,7 @@ impl<'a> MlxSplitter<'a> {
         }
         let mut rewrite = self.editor.finish(Pass::ExpandMlx)?;
         rewrite.summary.replaced = self.count;
-        rewrite.summary.is_mandatory = splits_all(self.context.options);
+        rewrite.summary.is_mandatory = self.context.options.splits_all();
         Ok(Some((self.split, rewrite)))
     }
 }

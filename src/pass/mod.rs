@@ -28,7 +28,7 @@ mod unroll;
 mod whole_function;
 
 pub(crate) use context::{Assessment, Context, LoopProfile, SearchBudget};
-pub(crate) use cost_model::elements;
+pub(crate) use cost_model::{TripCounts, elements};
 pub(crate) use expand_mlx::Demands;
 pub(crate) use insight::{Insight, insight, timeline_of};
 pub(crate) use legality::why_it_waits;

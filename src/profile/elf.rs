@@ -28,7 +28,7 @@ pub(super) struct Executable {
     pub is_relocatable: bool,
     /// It asks for a dynamic loader.
     pub is_dynamic: bool,
-    /// Every name for a place in the code.
+    /// Every name for a place in the code, by address.
     labels: Vec<(String, u64)>,
 }
 
@@ -70,6 +70,8 @@ impl Executable {
             code_start = code_start.min(file.segments().find(holds).map_or(u64::MAX, |segment| segment.address()));
         }
         symbols.sort_by_key(|symbol| symbol.addresses.start);
+        labels.sort_by(|one, other| (one.1, &one.0).cmp(&(other.1, &other.0)));
+        labels.dedup();
         let is_relocatable = file.kind() == ObjectKind::Dynamic;
         let is_dynamic = file.section_by_name(".interp").is_some();
         Ok(Executable { isa, symbols, code_start, is_relocatable, is_dynamic, labels })
@@ -85,6 +87,13 @@ impl Executable {
         self.labels.iter().map(|(name, address)| (&name[..], *address))
     }
 
+    /// The other names for the start of this code.
+    pub fn aliases(&self, symbol: &CodeSymbol) -> Vec<String> {
+        let start = symbol.addresses.start;
+        let later = &self.labels[self.labels.partition_point(|&(_, address)| address < start)..];
+        let names = later.iter().take_while(|&&(_, address)| address == start).map(|(name, _)| name);
+        names.filter(|&name| *name != symbol.name).cloned().collect()
+    }
     pub fn address_of(&self, name: &str) -> Result<u64, Error> {
         let found = self.labels().find(|&(own, _)| own == name).map(|(_, address)| address);
         found.ok_or_else(|| {

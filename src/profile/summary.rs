@@ -79,13 +79,15 @@ impl Summarizer<'_> {
             source: closing.and_then(|closing| self.source(closing)),
             depth: the_loop.depth,
             innermost: the_loop.innermost,
+            has_call: instructions().any(|instruction| instruction.is_call()),
+            bytes: body.iter().map(|&at| u32::from(lines[at].bytes)).sum(),
             mix: InstructionMix::of(instructions().map(|instruction| &*instruction.op)),
             spent,
             histogram,
             could_save: None,
         };
         let trips = profiled.trips();
-        if the_loop.innermost && trips > 0 && !instructions().any(|instruction| instruction.is_call()) {
+        if the_loop.innermost && trips > 0 && !profiled.has_call {
             profiled.could_save = Some(spent.cycles.saturating_sub(fewest_cycles(self.timing, &executed, trips)));
         }
         profiled
@@ -111,6 +113,7 @@ pub(super) fn summarize(path: &Path, code: &mut ProgramCode, measured: Measured)
         functions.push(FunctionProfile {
             name: symbol.name.clone(),
             demangled: addr2line::demangle_auto(symbol.name.as_str().into(), None).into_owned(),
+            aliases: code.executable.aliases(symbol),
             address: symbol.addresses.start,
             source: summarizer.source(symbol.addresses.start),
             spent,
@@ -123,6 +126,7 @@ pub(super) fn summarize(path: &Path, code: &mut ProgramCode, measured: Measured)
         functions.push(FunctionProfile {
             demangled: name.clone(),
             name,
+            aliases: Vec::new(),
             address: 0,
             source: None,
             spent,

@@ -81,6 +81,8 @@ pub(crate) enum Reason {
     Skipped,
     Bisected,
     ForSize,
+    Cold,
+    TotalLimit,
     Unmarked,
     DontUnroll,
     UnknownHint,

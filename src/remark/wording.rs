@@ -168,6 +168,8 @@ impl Reason {
             ForSize => {
                 ("for-size", "it would grow, and the build is for size", "mark its function hot, or set --max-bytes")
             }
+            Cold => ("cold", "it runs too little in the profile to be worth more code", "none needed"),
+            TotalLimit => ("total-limit", "its share of the image's bytes is too small", "raise --max-total-bytes"),
             NotAsked => ("not-asked", "--function or --passes leaves it out", "widen those options"),
             Unmarked => (
                 "unmarked",

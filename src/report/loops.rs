@@ -37,6 +37,8 @@ pub(crate) struct LoopReport {
     pub source: Option<SourcePlace>,
     #[serde(skip)]
     pub detail: Option<Detail>,
+    #[serde(skip)]
+    pub is_missing_from_profile: bool,
 }
 
 /// Where the debug information puts a loop.

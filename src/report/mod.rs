@@ -108,12 +108,22 @@ impl Report {
         self.0.functions.iter().map(|function| (&function.name[..], function.added_stack))
     }
 
-    /// A line for each rewrite that failed one of Loopwright's own checks, and was dropped.
+    /// A line for each rewrite that failed one of Loopwright's own checks and was dropped, and for each function whose
+    /// loops are no longer those of the profile.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        self.0.loops.iter().filter(|the_loop| the_loop.has_bug()).filter_map(|the_loop| {
+        let bugs = self.0.loops.iter().filter(|the_loop| the_loop.has_bug()).filter_map(|the_loop| {
             let remark = the_loop.remark.as_ref()?;
             Some(plain(&format!("`{}`: {}; {}", the_loop.function, remark.message, remark.remedy)))
-        })
+        });
+        bugs.chain(self.profile_warnings())
+    }
+
+    fn profile_warnings(&self) -> impl Iterator<Item = String> {
+        let changed = self.0.loops.iter().filter(|the_loop| the_loop.is_missing_from_profile);
+        let mut functions: Vec<&str> = changed.map(|the_loop| &the_loop.function[..]).collect();
+        functions.dedup();
+        let warning = |name| format!("`{name}`: a loop has changed since the profile, and is treated as unprofiled");
+        functions.into_iter().map(move |name| plain(&warning(name)))
     }
 
     /// `None` if the function has a rewrite. Otherwise why each of its innermost loops has none.

@@ -22,6 +22,9 @@ impl fmt::Display for Report {
             let stack = function.added_stack;
             writeln!(out, "{name}: {bytes:+} bytes of code, +{stack} bytes of stack")?;
         }
+        for warning in self.profile_warnings() {
+            writeln!(out, "warning: {warning}")?;
+        }
         for note in &report.notes {
             writeln!(out, "note: {}", plain(note))?;
         }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::harness::{AARCH64, Scratch, loopwright, optimize, stdout_of};
+use crate::harness::{AARCH64, Scratch, loopwright, optimize, probed_page, stdout_of};
 use crate::traps::{Trap, WORK, counted};
 
 const SOURCE: &str = "float sum(const float *a, int n) {
@@ -61,17 +61,7 @@ fn the_page_sorts_in_chromium_and_text_stays_text() {
             document.body.textContent.includes(`<img src=x onerror=document.title='lost'> &amp;`), colours.size > 2,
             document.querySelectorAll('.edge.critical').length > 1, performance.getEntriesByType('resource').length].join('|');
         </script></body>";
-    let page =
-        files.write("probe.html", fs::read_to_string(files.path("page.html")).unwrap().replace("</body>", probe));
-    let mut chromium = Command::new("chromium");
-    let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-                 --disable-component-update --disable-sync --dump-dom";
-    chromium.args(flags.split_whitespace()).arg(format!("--user-data-dir={}", files.path("profile").display()));
-    // Chromium does not start as root with its sandbox.
-    if stdout_of(Command::new("id").arg("-u")).trim() == "0" {
-        chromium.arg("--no-sandbox");
-    }
-    let found = stdout_of(chromium.arg(page));
+    let found = probed_page(&files, "page.html", probe);
     assert!(found.contains("FOUND|sum,gather|gather,sum|sum,gather|0|Loops of k.s|true|true|true|0"), "{found}");
 
     let drawn = stdout_of(Command::new("dot").arg("-Tsvg").arg(files.path("graph.dot")));

@@ -19,6 +19,7 @@ mod limits;
 mod options;
 #[path = "../shared/process.rs"]
 mod process;
+mod profile;
 mod proof;
 mod random;
 mod readme;

@@ -85,8 +85,8 @@ impl ConfigFile<'_> {
     /// The flag that says the same as `key = value`.
     fn flag(&self, key: &str, value: &Value) -> OsString {
         let spell = |value: &Value| match value.as_str() {
-            // A CPU file is named from the folder of this file.
-            Some(name) if key == "cpu" && name.ends_with(".toml") => {
+            // A CPU file and a profile are named from the folder of this file.
+            Some(name) if key == "profile" || key == "cpu" && name.ends_with(".toml") => {
                 self.path.with_file_name("").join(name).display().to_string()
             }
             Some(text) => text.to_owned(),

@@ -42,7 +42,13 @@ pub(super) struct FileTotals {
 pub(super) fn choose(file: &Program, planned: Vec<PlannedRegion>, options: &Options) -> Choice {
     let bids: Vec<Vec<Bid>> = planned.iter().map(bids).collect();
     let mut relaxer = Relaxer::new(AsmWriter::new(file));
-    let chosen = spend(&bids, allowance(file, options), |region, earlier, offer, allowance| {
+    let mut allowance = allowance(file, options);
+    if options.max_total_bytes.is_some() {
+        // No offer is larger than its grant, but the repairs that it calls for take bytes too.
+        let granted = planned.iter().fold(0u64, |sum, region| sum.saturating_add(region.grant));
+        allowance = allowance.min(granted.try_into().unwrap_or(i64::MAX));
+    }
+    let chosen = spend(&bids, allowance, |region, earlier, offer, allowance| {
         let offers = planned[region].offers.as_ref().ok()?;
         relaxer.grow(earlier.map(|earlier| &offers[earlier].patch), &offers[offer].patch, allowance)
     });

@@ -10,6 +10,8 @@ mod proof;
 mod read;
 #[cfg(test)]
 mod tests;
+mod thrift;
+mod usage;
 
 use crate::driver::outcome::Optimized;
 use crate::error::Error;

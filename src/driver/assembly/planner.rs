@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 
 use super::detail::detail;
 use super::offers::{Offers, RegionPlanner};
+use super::thrift::Thrift;
+use super::usage::{ProfileIndex, RegionUsage};
 use crate::analysis::{FunctionAnalysis, LoopAnalysis};
 use crate::driver::outcome::assessed;
 use crate::driver::request;
@@ -12,7 +14,7 @@ use crate::error::Error;
 use crate::format::asm::{Annotations, AsmLifter, AsmRegion, Program, RegionCode, Wanted};
 use crate::ir::Origin;
 use crate::machine::{Cpu, RegisterSet};
-use crate::options::tuning::{HOT_FUNCTION_WEIGHT, MINOR_LOOP_WEIGHT};
+
 use crate::options::{Effort, Options};
 use crate::pass::{self, Demands, LoopProfile, SearchBudget};
 use crate::remark::Reason;
@@ -26,6 +28,8 @@ pub(super) struct PlannedRegion {
     pub statements: Vec<Origin>,
     /// How much its gains count beside those of other regions.
     pub weight: f64,
+    /// Its share of `--max-total-bytes`.
+    pub grant: u64,
     pub offers: Offers,
 }
 
@@ -61,6 +65,7 @@ impl<'a> FilePlanner<'a> {
             single_instructions: demands.single_instructions,
         };
 
+        let index_of_profile = ProfileIndex::new(options);
         let count = file.functions().count();
         let mut planned = Vec::new();
         for (index, name) in file.functions().enumerate() {
@@ -69,12 +74,21 @@ impl<'a> FilePlanner<'a> {
             }
             let wanted = Wanted { is_no_alias: options.within(name).assume_no_alias, ..wanted };
             let regions = options.timed("lift", || AsmLifter::new(file).regions(index, wanted));
-            planned.extend(self.plan_function(&regions, quotas.get(planned.len()..).unwrap_or_default())?);
+            let usages = match &index_of_profile {
+                Some(profile) => profile.usages(file, &regions),
+                None => vec![RegionUsage::Unknown; regions.len()],
+            };
+            planned.extend(self.plan_function(&regions, &usages, quotas.get(planned.len()..).unwrap_or_default())?);
         }
         Ok(planned)
     }
 
-    fn plan_function(&self, regions: &[AsmRegion], quotas: &[usize]) -> Result<Vec<PlannedRegion>, Error> {
+    fn plan_function(
+        &self,
+        regions: &[AsmRegion],
+        usages: &[RegionUsage],
+        quotas: &[usize],
+    ) -> Result<Vec<PlannedRegion>, Error> {
         let analyse = |region| self.options.timed("analyses", || analysis_of(region));
         let functions: Vec<Option<FunctionAnalysis>> = regions.iter().map(analyse).collect();
         let loops: Vec<Option<LoopAnalysis>> = functions.iter().map(|whole| whole.as_ref()?.first_loop()).collect();
@@ -89,15 +103,21 @@ impl<'a> FilePlanner<'a> {
 
         let mut planned = Vec::new();
         for (index, region) in regions.iter().enumerate() {
+            let usage = &usages[index];
+            let (minor, histogram) = match usage {
+                RegionUsage::Ran(usage) => (false, &usage.histogram[..]),
+                _ => (elements[index] < widest_at_depth[&region.depth], &[][..]),
+            };
             let profile = LoopProfile {
                 function: region.function,
                 line: self.file.line(region.start),
                 depth: region.depth,
-                minor: elements[index] < widest_at_depth[&region.depth],
+                minor,
+                histogram,
                 quota: quotas.get(index).copied(),
                 transformed_by: None,
             };
-            planned.push(self.plan_region(region, loops[index].as_ref(), profile)?);
+            planned.push(self.plan_region(region, loops[index].as_ref(), profile, usage)?);
         }
         Ok(planned)
     }
@@ -114,12 +134,13 @@ impl<'a> FilePlanner<'a> {
         region: &AsmRegion,
         analysis: Option<&LoopAnalysis>,
         profile: LoopProfile,
+        usage: &RegionUsage,
     ) -> Result<PlannedRegion, Error> {
         let FilePlanner { file, cpu, explains, .. } = *self;
         let of_function = self.options.within(region.function);
         let options = &*with_annotations(&of_function, region.annotations);
         let own = options.of_function(region.function);
-        let is_hot = own.is_some_and(|own| own.hot);
+
         let is_skipped = region.annotations.skip || own.is_some_and(|own| own.skip);
         let is_wanted = !is_skipped && request::is_wanted(options, |name| name == region.function);
 
@@ -132,22 +153,18 @@ impl<'a> FilePlanner<'a> {
             (None, Err(if is_skipped { Reason::Skipped } else { Reason::NotAsked }.into()))
         };
 
-        let may_grow = is_hot || !options.keeps_small(region.function);
-        if !may_grow && let Ok(all) = &mut offers {
-            all.retain(|offer| offer.patch.added_bytes <= 0);
-            if all.is_empty() {
-                offers = Err(Reason::ForSize.into());
-            }
-        }
-
-        let mut weight = self.budget().limits().keenness;
-        if is_hot {
-            weight *= HOT_FUNCTION_WEIGHT;
-        }
-        if profile.minor {
-            weight *= MINOR_LOOP_WEIGHT;
-        }
-
+        let thrift = Thrift {
+            options,
+            function: region.function,
+            usage,
+            is_minor: profile.minor,
+            cycles_before: assessment.as_ref().map(|assessment| assessment.cycles),
+            all_cycles: options.profile.as_ref().map_or(0, |profile| profile.cycles()),
+        };
+        // Where nothing would grow, a profile has no say, and so none is missed.
+        let could_grow = offers.iter().flatten().any(|offer| offer.patch.added_bytes > 0);
+        let weight = self.budget().limits().keenness * thrift.apply(&mut offers);
+        let grant = if let RegionUsage::Ran(usage) = usage { usage.grant } else { 0 };
         let source = file.source_place(&region.statements);
         let report = LoopReport {
             source: source.map(|(file, line, column)| SourcePlace { file, line, column }),
@@ -161,9 +178,10 @@ impl<'a> FilePlanner<'a> {
             blocks: region.blocks,
             instructions: region.instructions,
             lacks_facts: is_wanted && region.lacks_facts && !options.assumes_ordinary(),
+            is_missing_from_profile: could_grow && matches!(usage, RegionUsage::Changed),
             ..assessed(assessment)
         };
-        Ok(PlannedRegion { report, statements: region.statements.clone(), weight, offers })
+        Ok(PlannedRegion { report, statements: region.statements.clone(), weight, grant, offers })
     }
 }
 

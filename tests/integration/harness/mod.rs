@@ -1,6 +1,7 @@
 //! Optimizes assembly, runs it before and after under QEMU, and compares what it did.
 
 mod assembly;
+mod browser;
 mod execution;
 mod failures;
 mod optimizer;
@@ -13,6 +14,7 @@ mod toolchain;
 mod trace;
 
 pub use assembly::{file, function, function_names, function_text, instructions, registers};
+pub use browser::probed_page;
 pub use execution::{Baseline, Calls, Patience, Program};
 pub use failures::Failures;
 pub use optimizer::{CPUS, Optimized, PASS_CHOICES, loopwright, optimize};
