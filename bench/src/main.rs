@@ -94,6 +94,9 @@ fn measure(settings: &Settings) -> Result<Findings> {
     if settings.runs(Part::Programs) || settings.runs(Part::Suites) {
         launcher::projects::measure(settings, &mut findings)?;
     }
+    if settings.runs(Part::Guided) {
+        launcher::guided::measure(settings, &mut findings)?;
+    }
     if settings.runs(Part::Sqlite) {
         launcher::sqlite::measure(settings, &mut findings)?;
     }

@@ -86,6 +86,8 @@ pub enum Part {
     Cmake,
     /// The cycles of whole jobs for Opus and zlib, with and without the launcher (AArch64)
     Programs,
+    /// Six whole programs through the launcher, with and without a profile
+    Guided,
     /// The test suites of zlib, Opus and libjpeg-turbo, built through the launcher (AArch64)
     Suites,
     /// The CPU time and the memory that the launcher adds to gcc's on SQLite's amalgamation (Cortex-A)
@@ -120,9 +122,9 @@ impl Settings {
             Part::Crates if self.folder.is_some() || self.cpu.profile == Profile::M => {
                 Some("`crates` has its own files, for Cortex-A cores, so it cannot run with --folder or a Cortex-M")
             }
-            Part::Cmake | Part::Programs | Part::Suites if self.folder.is_some() => {
-                Some("`cmake`, `programs` and `suites` build their own files, so they cannot run with --folder")
-            }
+            Part::Cmake | Part::Programs | Part::Guided | Part::Suites if self.folder.is_some() => Some(
+                "`cmake`, `programs`, `guided` and `suites` build their own files, so they cannot run with --folder",
+            ),
             Part::Programs | Part::Suites if self.cpu.profile != Profile::A64 => {
                 Some("`programs` and `suites` need an AArch64 core")
             }

@@ -14,27 +14,23 @@ const EXACT: u64 = 16;
 struct TripCounter {
     /// Since the last entry.
     current: u64,
-    /// By their least count.
+    /// By [`bucket_of`].
     buckets: BTreeMap<u64, TripBucket>,
 }
 
-/// The least and the most trips of the bucket that a count falls in.
-fn bucket_of(trips: u64) -> (u64, u64) {
-    if trips <= EXACT {
-        return (trips, trips);
-    }
-    // Each ends at a round count, since those are the usual ones.
-    let width = 1 << ((trips - 1).ilog2() - 1);
-    let most = trips.next_multiple_of(width);
-    (most - width + 1, most)
+/// The most trips of the bucket that a count falls in. That is a round count, since those are the usual ones.
+fn bucket_of(trips: u64) -> u64 {
+    if trips <= EXACT { trips } else { trips.next_multiple_of(1 << ((trips - 1).ilog2() - 1)) }
 }
 
 impl TripCounter {
     fn close(&mut self) {
         let trips = std::mem::take(&mut self.current);
         if trips > 0 {
-            let (least, most) = bucket_of(trips);
-            let bucket = self.buckets.entry(least).or_insert(TripBucket { least, most, entries: 0, trips: 0 });
+            let empty = TripBucket { least: trips, most: trips, entries: 0, trips: 0 };
+            let bucket = self.buckets.entry(bucket_of(trips)).or_insert(empty);
+            bucket.least = bucket.least.min(trips);
+            bucket.most = bucket.most.max(trips);
             bucket.entries += 1;
             bucket.trips += trips;
         }
@@ -89,9 +85,6 @@ mod tests {
     #[test]
     fn a_bucket_ends_at_a_round_count() {
         let buckets = [1, 16, 17, 24, 25, 32, 33, 1000, 1024].map(bucket_of);
-        assert_eq!(
-            buckets,
-            [(1, 1), (16, 16), (17, 24), (17, 24), (25, 32), (25, 32), (33, 48), (769, 1024), (769, 1024)]
-        );
+        assert_eq!(buckets, [1, 16, 24, 24, 32, 32, 48, 1024, 1024]);
     }
 }

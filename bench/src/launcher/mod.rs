@@ -4,6 +4,7 @@ pub mod cmsis;
 pub mod debian;
 mod footprint;
 pub mod gcc_tests;
+pub mod guided;
 pub mod projects;
 pub mod sqlite;
 

@@ -44,14 +44,8 @@ pub(super) fn main_stalls(spent: &Spent) -> String {
     named.join(", ")
 }
 
-pub(super) fn counts(bucket: &TripBucket) -> String {
-    let TripBucket { least, most, entries, trips } = *bucket;
-    // An average at either end of a bucket means that every entry made that count.
-    match [least, most].into_iter().find(|count| count.checked_mul(entries) == Some(trips)) {
-        Some(count) => grouped(count),
-        None if entries == 1 => grouped(trips),
-        None => format!("{}-{}", grouped(least), grouped(most)),
-    }
+pub(super) fn counts(&TripBucket { least, most, .. }: &TripBucket) -> String {
+    if least == most { grouped(least) } else { format!("{}-{}", grouped(least), grouped(most)) }
 }
 
 impl Profile {

@@ -44,6 +44,7 @@ fn usual_trips(the_loop: &ProfiledLoop) -> String {
     }
     buckets.sort_by_key(|bucket| Reverse(bucket.entries));
     let share = |bucket| format!("{} ({:.0}%)", counts(bucket), percent(bucket.entries, the_loop.entries()));
+    buckets.retain(|bucket| percent(bucket.entries, the_loop.entries()) >= 1.0);
     buckets.iter().take(BUCKETS).map(share).collect::<Vec<_>>().join(", ")
 }
 

@@ -23,7 +23,7 @@ APART float warm(const float *from, long count) {
 }
 
 APART void begin(void) { __asm__ volatile(""); }
-APART void end(void) { __asm__ volatile("nop"); }
+APART void finish(void) { __asm__ volatile("nop"); }
 
 volatile long counts[] = {1000, 100, 2, 0};
 
@@ -34,14 +34,12 @@ int main(void) {
     for (int call = 0; call < 500; call++) brief(words, words + 32, counts[2]);
     out[0] = warm(in, counts[0]);
     if (counts[3]) cold(out, in, counts[3]);
-    end();
+    finish();
     return 0;
 }
 
 #ifdef BOARD
-__attribute__((section(".vectors"), used)) static void *const vectors[];
-
-void start(void) {
+void on_reset(void) {
     // Lets the floating-point unit and Helium be used.
     *(volatile unsigned *)0xe000ed88 = 0xf00000;
     __asm__ volatile("isb" ::: "memory");
@@ -49,5 +47,5 @@ void start(void) {
     __asm__ volatile("movs r0, #0x18; ldr r1, =0x20026; bkpt 0xab");
 }
 
-static void *const vectors[] = {(void *)0x21100000, start};
+__attribute__((section(".vectors"), used)) static void *const vectors[] = {(void *)0x20070000, on_reset};
 #endif

@@ -70,9 +70,9 @@ fn one_budget_holds_for_all_files() {
     project.0.write("one.c", with_hot);
     let declarations = "#define APART __attribute__((noinline))\nextern float in[], out[]; extern int words[];\n\
                         void hot(float *, const float *, float, long);\n";
-    project.0.write("other.c", format!("{declarations}{rest}"));
+    project.0.write("other.c", format!("{declarations}{}", rest.replace("2, 0}", "2, 900}")));
     project.run(&format!("{A55} -O2 -static one.c other.c -o app"));
-    project.profile("app --cpu cortex-a55 --from begin --to end", "app.json");
+    project.profile("app --cpu cortex-a55 --from begin --to finish", "app.json");
 
     let growth = |total: u64| {
         ["one", "other"].map(|file| {

@@ -78,8 +78,8 @@ fn number(of: &Value, key: &str) -> u64 {
 
 fn assert_trips_of_hot(profile: &Value) {
     let expected = json!([
-        { "least": 97, "most": 128, "entries": 20, "trips": 2000 },
-        { "least": 769, "most": 1024, "entries": 10, "trips": 10000 },
+        { "least": 100, "most": 100, "entries": 20, "trips": 2000 },
+        { "least": 1000, "most": 1000, "entries": 10, "trips": 10000 },
     ]);
     assert_eq!(function(profile, "hot")["loops"][0]["histogram"], expected);
 }
@@ -136,7 +136,7 @@ fn a_loop_takes_the_cycles_that_the_planner_gives_it_with_either_disassembler() 
 
         let of_gnu = compiler.split_once("gcc").unwrap().0.to_owned() + "objdump";
         for objdump in ["llvm-objdump-22", &of_gnu] {
-            let arguments = format!("app --cpu {cpu} --from begin --to end --objdump {objdump} -- {qemu} app");
+            let arguments = format!("app --cpu {cpu} --from begin --to finish --objdump {objdump} -- {qemu} app");
             let profile = project.profile(&arguments, "app.json");
             let priced = number(&function(&profile, "warm")["loops"][0], "cycles") as f64 / 1000.0;
             assert!((priced - planned).abs() < 0.05, "{cpu}, {objdump}: {priced} against {planned}");
@@ -148,7 +148,7 @@ fn a_loop_takes_the_cycles_that_the_planner_gives_it_with_either_disassembler() 
 #[test]
 fn only_the_marked_part_counts() {
     let project = Project::profiled();
-    let part = project.profile("app --cpu cortex-a55 --from begin --to end", "part.json");
+    let part = project.profile("app --cpu cortex-a55 --from begin --to finish", "part.json");
     let mut names: Vec<_> =
         part["functions"].as_array().unwrap().iter().map(|own| own["name"].as_str().unwrap()).collect();
     names.sort_unstable();
@@ -174,7 +174,7 @@ fn the_text_has_lines_names_stalls_and_what_could_be_saved() {
     let text = project.run("loopwright profile app --cpu cortex-a55 --from main -o app.json");
     let name = "hot(float*, float const*, float, long)";
     let row = text.lines().rfind(|line| line.contains(name)).unwrap();
-    assert!(row.contains("app.c:8") && row.contains("97-128 (67%)") && row.contains("result"), "{text}");
+    assert!(row.contains("app.c:8") && row.contains("100 (67%), 1,000 (33%)") && row.contains("result"), "{text}");
 
     // The sum of `warm` is a chain that no order shortens, and the elements of `hot` are independent.
     let profile = project.json("app.json");
