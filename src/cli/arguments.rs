@@ -140,7 +140,7 @@ fn hot_function(text: &str) -> Result<(String, Option<u64>), std::num::ParseIntE
 
 #[derive(Args)]
 pub struct Explain {
-    /// Arm assembly, or - for standard input; compile with -g to see source lines
+    /// Arm assembly, an ELF object, archive or program, or - for standard input; compile with -g to see source lines
     pub input: PathBuf,
     /// Write a page with timelines, dependence graphs and the code
     #[arg(long, value_name = "FILE")]

@@ -3,15 +3,21 @@
 use super::assembly;
 use super::request::{check_options, format_of};
 use crate::error::Error;
+use crate::machine::Cpu;
 use crate::options::tuning::LEAST_ADVISED_SPEED_UP;
 use crate::options::{Format, Options};
+use crate::profile::{as_assembly, is_binary};
 use crate::remark::GET_FACTS;
 use crate::report::{Explanation, LoopReport, Report};
 
+const ONLY_READ: &str = "a binary file is only read, and its lines are those of its disassembly; to get these rewrites, \
+                         build it through `loopwright cc`";
 /// The trips at which a loop counts as long.
 const LONG: u64 = 1000;
 
 /// Says of each loop of an Arm assembly file why it is as slow as it is, and what would help.
+///
+/// It also takes an ELF object, archive or program, which it has `objdump` disassemble.
 ///
 /// Each piece of advice is tried: the file is optimized again with that option, and the result is proved.
 ///
@@ -28,6 +34,9 @@ const LONG: u64 = 1000;
 /// When the input or the options cannot be used.
 pub fn explain(input: &[u8], options: &Options) -> Result<Explanation, Error> {
     check_options(input, options)?;
+    if is_binary(input) {
+        return explain_binary(input, options);
+    }
     if format_of(input, options) != Format::Assembly {
         return Err(Error::new("only Arm assembly can be explained; for LLVM IR and SPIR-V, see the summary of `opt`"));
     }
@@ -38,6 +47,15 @@ pub fn explain(input: &[u8], options: &Options) -> Result<Explanation, Error> {
     })
 }
 
+fn explain_binary(input: &[u8], options: &Options) -> Result<Explanation, Error> {
+    let no_cpu = || Error::new(format!("a binary file names no CPU; {}", Cpu::choices()));
+    let text = as_assembly(input, options.cpu.as_ref().ok_or_else(no_cpu)?, &options.functions)?;
+    // An error is about a line of the disassembly, which the caller does not have.
+    let options = Options { input_path: None, preprocessor: Some(String::new()), ..options.clone() };
+    let mut explanation = explain(text.as_bytes(), &options).map_err(|error| Error::new(error.message()))?;
+    explanation.add_note(ONLY_READ);
+    Ok(explanation)
+}
 fn add_advice(input: &[u8], options: &Options, report: &mut Report) -> Result<(), Error> {
     for own in report.loops_mut() {
         if let (Some(advice), Some(detail)) = (own.cost_of_missing_facts(), &mut own.detail) {

@@ -41,23 +41,26 @@ struct Label<'a> {
     is_global: bool,
 }
 
+/// The instruction set of an ELF file.
+pub(super) fn isa_of(bytes: &[u8]) -> Result<Isa, Error> {
+    let machine = bytes.get(MACHINE_AT..).and_then(|rest| rest.first_chunk());
+    let machine = match machine {
+        Some(&machine) if bytes.starts_with(&object::elf::ELFMAG) => machine,
+        _ => return Err(Error::new("this is no ELF file")),
+    };
+    let machine = if bytes[BYTE_ORDER_AT] == 1 { u16::from_le_bytes(machine) } else { u16::from_be_bytes(machine) };
+    let isa = isa::ALL.into_iter().find(|isa| isa.compiler_names().elf_machine == machine);
+    isa.ok_or_else(|| Error::new(format!("it is for ELF machine {machine}, whose instruction set is not known")))
+}
 impl Executable {
     pub fn read(path: &Path) -> Result<Executable, Error> {
         let bytes = std::fs::read(path).map_err(|cause| Error::new(format!("cannot read it: {cause}")))?;
-        if !bytes.starts_with(b"\x7fELF") {
-            return Err(Error::new("this is no ELF file"));
-        }
+        let isa = isa_of(&bytes)?;
         let file =
             object::File::parse(&bytes[..]).map_err(|cause| Error::new(format!("a damaged ELF file: {cause}")))?;
         if !matches!(file.kind(), ObjectKind::Executable | ObjectKind::Dynamic) {
             return Err(Error::new("this is no program; link it first"));
         }
-        let machine = [bytes[MACHINE_AT], bytes[MACHINE_AT + 1]];
-        let machine = if bytes[BYTE_ORDER_AT] == 1 { u16::from_le_bytes(machine) } else { u16::from_be_bytes(machine) };
-        let isa = isa::ALL.into_iter().find(|isa| isa.compiler_names().elf_machine == machine);
-        let isa =
-            isa.ok_or_else(|| Error::new(format!("no instruction set is known for {:?}", file.architecture())))?;
-
         let mut symbols = Vec::new();
         let mut labels = Vec::new();
         let mut code_start = u64::MAX;

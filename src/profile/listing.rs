@@ -18,7 +18,7 @@ pub(super) struct ListedLine {
     pub address: u64,
     pub bytes: u8,
     /// The bytes of each group of digits that the encoding is printed in.
-    group_bytes: u8,
+    pub group_bytes: u8,
     /// Without a comment.
     text: Box<str>,
 }
@@ -53,6 +53,15 @@ impl ListedLine {
         if is_address { Some((head, hexadecimal(last.trim_start_matches('#'))?)) } else { None }
     }
 
+    /// Its text for an assembler, with this label in place of an address.
+    pub fn with_label(&self, label: &str) -> String {
+        match self.split_target() {
+            Some((head, _)) if self.text.ends_with('>') => format!("{head}{label}"),
+            // LLVM prints `<unknown>`, and GNU a comment alone.
+            _ if self.text.is_empty() || self.text.ends_with('>') => ".inst 0".into(),
+            _ => self.text.to_string(),
+        }
+    }
     pub fn target(&self) -> Option<u64> {
         self.split_target().map(|(_, address)| address)
     }
@@ -95,21 +104,29 @@ fn find_objdump(isa: Isa, cpu: &Cpu) -> Result<OsString, Error> {
     found.map(OsString::from).ok_or_else(missing)
 }
 
-/// All the code of a program, by address.
-pub(super) fn disassemble(path: &Path, isa: Isa, cpu: &Cpu, objdump: Option<&OsStr>) -> Result<Vec<ListedLine>, Error> {
+/// What `objdump` prints of the code in a file, with its relocations.
+pub(super) fn objdump_text(path: &Path, isa: Isa, cpu: &Cpu, objdump: Option<&OsStr>) -> Result<String, Error> {
     let objdump = objdump.map_or_else(|| find_objdump(isa, cpu), |given| Ok(given.to_owned()))?;
     let name = objdump.to_string_lossy();
     let mut command = Command::new(&objdump);
-    command.args(["--disassemble", "--disassemble-zeroes"]).args(isa.objdump_flags(cpu.name(), name.contains("llvm")));
+    command.args(["--disassemble", "--disassemble-zeroes", "--reloc"]);
+    command.args(isa.objdump_flags(cpu.name(), name.contains("llvm")));
     // The path then cannot be taken for a flag.
     let output = command.arg(Path::new(".").join(path)).stdin(Stdio::null()).output();
     let output = output.map_err(|cause| Error::new(format!("cannot run `{name}`: {cause}")))?;
-
-    let mut lines: Vec<ListedLine> =
-        String::from_utf8_lossy(&output.stdout).lines().filter_map(ListedLine::parse).collect();
-    if !output.status.success() || lines.is_empty() {
+    if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr);
-        return Err(Error::new(format!("`{name}` cannot disassemble it: {}", said.trim())).in_file(path));
+        return Err(Error::new(format!("`{name}` cannot disassemble it: {}", said.trim())));
+    }
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// All the code of a program, by address.
+pub(super) fn disassemble(path: &Path, isa: Isa, cpu: &Cpu, objdump: Option<&OsStr>) -> Result<Vec<ListedLine>, Error> {
+    let mut lines: Vec<ListedLine> =
+        objdump_text(path, isa, cpu, objdump)?.lines().filter_map(ListedLine::parse).collect();
+    if lines.is_empty() {
+        return Err(Error::new("`objdump` finds no code in it"));
     }
     lines.sort_by_key(|line| line.address);
     Ok(lines)

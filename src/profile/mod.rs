@@ -8,6 +8,7 @@
 //!
 //! The trace is never stored: memory grows with the code that runs, and not with how long it runs.
 
+mod as_assembly;
 mod bound;
 mod code;
 mod elf;
@@ -25,6 +26,7 @@ use std::path::Path;
 use crate::error::Error;
 use crate::machine::Cpu;
 use crate::profile_data::Profile;
+pub(crate) use as_assembly::{as_assembly, is_binary};
 use code::ProgramCode;
 use elf::Executable;
 use trace::TracePricer;
@@ -68,7 +70,8 @@ pub fn profile(program: impl AsRef<Path>, cpu: &Cpu, options: &ProfileOptions) -
             Error::new(format!("this program is for {}, which `{}` does not run", isa.name, cpu.name())).in_file(path)
         );
     }
-    let listing = listing::disassemble(path, isa, cpu, options.objdump.as_deref())?;
+    let listing =
+        listing::disassemble(path, isa, cpu, options.objdump.as_deref()).map_err(|error| error.in_file(path))?;
     let mut code = ProgramCode::new(&executable, cpu, listing);
 
     let measured = match &options.samples {

@@ -20,6 +20,9 @@ impl Explanation {
         Explanation(report)
     }
 
+    pub(crate) fn add_note(&mut self, note: &str) {
+        self.0.0.notes.push(note.into());
+    }
     /// What is explained.
     pub fn report(&self) -> &Report {
         &self.0

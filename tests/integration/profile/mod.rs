@@ -129,7 +129,9 @@ fn a_loop_takes_the_cycles_that_the_planner_gives_it_with_either_disassembler() 
         let project = Project::new();
         project.run(&format!("{compiler} -O2 app.c -o app"));
         project.run(&format!("{compiler} -O2 -S app.c"));
-        project.run(&format!("loopwright opt app.s -o out.s -q --cpu {cpu} --function warm --report report.json"));
+        project.run(&format!(
+            "loopwright opt app.s -o out.s -q --cpu {cpu} --assume-ordinary --function warm --report report.json"
+        ));
         let report = project.json("report.json");
         let mut loops = report["loops"].as_array().unwrap().iter();
         let planned = loops.find(|own| own["function"] == "warm").unwrap()["cycles_before"].as_f64().unwrap();

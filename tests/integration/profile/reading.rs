@@ -111,3 +111,30 @@ fn a_program_that_fails_still_has_a_profile_and_its_output_stays_out_of_ours() {
     let profile: serde_json::Value = serde_json::from_slice(&output.stdout).unwrap();
     assert!(profile["notes"][0].as_str().unwrap().ends_with("status: 3") && output.stderr == b"hello\n");
 }
+
+#[test]
+fn a_binary_file_is_explained_as_its_assembly_is() {
+    for (compiler, cpu, _) in super::builds() {
+        let project = Project::new();
+        for flags in ["-S", "-c", "-o app"] {
+            project.run(&format!("{compiler} -O2 app.c {flags}"));
+        }
+        project.run("ar rcs app.a app.o");
+        let explained = |file: &str| {
+            project.run(&format!("loopwright explain {file} --cpu {cpu} --assume-ordinary --function warm"))
+        };
+        let cycles = |text: &str| text.lines().find(|line| line.trim_start().starts_with("cycles")).map(str::to_owned);
+        let expected = cycles(&explained("app.s"));
+        for file in ["app.o", "app.a", "app"] {
+            let text = explained(file);
+            assert!(expected.is_some() && cycles(&text) == expected, "{cpu}, {file}: {expected:?}\n{text}");
+            assert!(text.contains("only read"), "{text}");
+        }
+        let whole = project.run(&format!("loopwright explain app.o --cpu {cpu} --assume-ordinary"));
+        assert!(
+            ["hot", "brief", "cold", "main"].iter().all(|name| whole.contains(name))
+                && !whole.contains("our own check"),
+            "{whole}"
+        );
+    }
+}

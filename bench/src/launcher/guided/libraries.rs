@@ -93,7 +93,7 @@ pub const LIBRARIES: [Library; 6] = [
             "jdmrg565",
             "jstdhuff",
         ],
-        flags: &["-DNO_GETENV"],
+        flags: &["-DNO_GETENV", "-DNO_PUTENV"],
         headers: &[
             ("jconfig.h", JPEG_FEATURES),
             ("jconfigint.h", JPEG_BUILD),
