@@ -44,7 +44,7 @@ pub use driver::{Optimized, explain, optimize, verify};
 pub use error::Error;
 pub use facts::{CallingConvention, CompilerFacts, FunctionFacts, Volatility};
 pub use isa::CompilerTarget;
-pub use machine::Cpu;
+pub use machine::{Cpu, Flash};
 pub use options::{DumpPoint, Effort, ExpandMlx, Expander, Format, FunctionOptions, HardwareLoops, Options, Pass};
 pub use profile::{ProfileOptions, profile};
 pub use profile_data::Profile;

@@ -12,7 +12,7 @@ use std::sync::Arc;
 use crate::error::Error;
 use crate::facts::CompilerFacts;
 use crate::ir::mask;
-use crate::machine::Cpu;
+use crate::machine::{Cpu, Flash};
 use crate::profile_data::Profile;
 pub use inspect::DumpPoint;
 use inspect::Stopwatch;
@@ -199,6 +199,8 @@ pub struct FunctionOptions {
 pub struct Options {
     /// The core to optimize for. Without one, the input's `.cpu` directive or `target-cpu` attribute decides.
     pub cpu: Option<Cpu>,
+    /// The board's flash, which assembly is priced for.
+    pub flash: Flash,
     /// The passes that may run; `None` for all.
     pub passes: Option<Vec<Pass>>,
     /// How hard to search.

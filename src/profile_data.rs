@@ -44,7 +44,12 @@ pub(crate) struct Stalls {
     pub result: u64,
     /// Or a hazard, or the order of write-back.
     pub unit: u64,
+    /// The store whose bytes it loads.
+    pub store: u64,
     pub taken_branch: u64,
+    pub mispredicted: u64,
+    /// Its own bytes, from flash.
+    pub fetch: u64,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -131,7 +136,10 @@ impl AddAssign for Spent {
         self.stalls.load += more.stalls.load;
         self.stalls.result += more.stalls.result;
         self.stalls.unit += more.stalls.unit;
+        self.stalls.store += more.stalls.store;
         self.stalls.taken_branch += more.stalls.taken_branch;
+        self.stalls.mispredicted += more.stalls.mispredicted;
+        self.stalls.fetch += more.stalls.fetch;
     }
 }
 

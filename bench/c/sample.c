@@ -155,7 +155,10 @@ static void trace(const struct entry *entry) {
 int main(int count, char **arguments) {
     if (count < 2) return 2;
     const char *text = count > 2 ? arguments[2] : "";
+    /* `check` and `trace` take the functions whose name holds the text, and `one` traces that of this very name. */
+    int is_one = !strcmp(arguments[1], "one");
     for (size_t i = 0; i < sizeof entries / sizeof *entries; i++)
-        if (strstr(entries[i].name, text)) (strcmp(arguments[1], "trace") ? check : trace)(&entries[i]);
+        if (is_one ? !strcmp(entries[i].name, text) : strstr(entries[i].name, text) != NULL)
+            (strcmp(arguments[1], "check") ? trace : check)(&entries[i]);
     return 0;
 }

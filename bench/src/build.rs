@@ -16,14 +16,13 @@ pub struct Build<'a> {
     pub level: &'static str,
     /// Leaves Helium unused on a core that has it, so that the library's plain C is compiled.
     pub without_helium: bool,
-    pub with_pipeliner: bool,
 }
 
 impl<'a> Build<'a> {
     pub fn new(settings: &'a Settings, compiler: Compiler) -> Self {
         let cpu = &settings.cpu;
         let headers = settings.cmsis_core.as_ref();
-        Self { compiler, cpu, headers, level: "-O3", without_helium: false, with_pipeliner: false }
+        Self { compiler, cpu, headers, level: "-O3", without_helium: false }
     }
 
     pub fn has_neon_intrinsics(self) -> bool {
@@ -37,7 +36,7 @@ impl<'a> Build<'a> {
     /// The compiler, to be run at the root of the library.
     pub fn command(self) -> Command {
         let mut command = self.compiler.command(self.cpu);
-        command.args([self.level, "-IInclude", "-IPrivateInclude"]);
+        command.args(self.level.split(' ')).args(["-IInclude", "-IPrivateInclude"]);
         match self.headers {
             Some(headers) => command.arg("-I").arg(&headers.folder),
             None => command.arg("-D__GNUC_PYTHON__"),
@@ -50,9 +49,6 @@ impl<'a> Build<'a> {
         }
         if self.compiler == Compiler::Gcc && (self.has_neon_intrinsics() || self.has_helium_intrinsics()) {
             command.args(["-DDISABLEFLOAT16", "-flax-vector-conversions"]);
-        }
-        if self.with_pipeliner {
-            command.args(self.compiler.pipeliner_flags(self.cpu.profile));
         }
         command
     }
@@ -76,14 +72,12 @@ impl<'a> Build<'a> {
             label += "-nomve";
         }
         if self.level != "-O3" {
-            label += self.level;
+            label += &self.level.replace(' ', "");
         }
         if let Some(headers) = self.headers {
             label += &format!("-{}", headers.label());
         }
-        if self.with_pipeliner {
-            label += "-pipeliner";
-        }
+
         label
     }
 }

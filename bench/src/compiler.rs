@@ -11,6 +11,9 @@ use clap::ValueEnum;
 use crate::cpu::{Cpu, Profile};
 use crate::process;
 
+/// The settings of which the fastest is the peer.
+pub const LEVELS: [&str; 3] = ["-O2", "-O3", "-O3 -funroll-loops"];
+
 /// Where Debian installs the C library of `arm-none-eabi-gcc`. Clang brings none.
 const NEWLIB_HEADERS: &str = "/usr/lib/arm-none-eabi/include";
 
@@ -44,15 +47,6 @@ impl Compiler {
             command.arg(format!("-mcpu={cpu}"));
         }
         command
-    }
-
-    /// The flags that turn on the compiler's own software pipeliner.
-    pub fn pipeliner_flags(self, profile: Profile) -> &'static [&'static str] {
-        match (self, profile) {
-            (Self::Gcc, _) => &["-funroll-loops", "-fmodulo-sched"],
-            (Self::Clang, Profile::A64) => &["-mllvm", "-aarch64-enable-pipeliner"],
-            (Self::Clang, _) => &["-Xclang", "-target-feature", "-Xclang", "+use-mipipeliner"],
-        }
     }
 
     pub fn assemble(self, cpu: &Cpu, assembly: &Path, object: &Path) -> Result<()> {

@@ -19,6 +19,7 @@ mod loop_intrinsics;
 mod models;
 mod optimize;
 mod process;
+mod profile;
 mod proof;
 mod report;
 mod sample;
@@ -72,7 +73,7 @@ fn measure(settings: &Settings) -> Result<Findings> {
     }
     let measures: [(Part, MeasureBuild); 4] = [
         (Part::Cmake, launcher::cmsis::measure),
-        (Part::Sample, sample::measure),
+        (Part::Sample, sample::speed::measure),
         (Part::HardwareLoops, hardware_loops::measure),
         (Part::ExpandMlx, expand_mlx::measure),
     ];
@@ -91,11 +92,11 @@ fn measure(settings: &Settings) -> Result<Findings> {
     if settings.runs(Part::Models) {
         models::measure(settings, &mut findings)?;
     }
-    if settings.runs(Part::Programs) || settings.runs(Part::Suites) {
-        launcher::projects::measure(settings, &mut findings)?;
+    if settings.runs(Part::Programs) {
+        launcher::programs::measure(settings, &mut findings)?;
     }
-    if settings.runs(Part::Guided) {
-        launcher::guided::measure(settings, &mut findings)?;
+    if settings.runs(Part::Suites) {
+        launcher::suites::measure(settings, &mut findings)?;
     }
     if settings.runs(Part::Sqlite) {
         launcher::sqlite::measure(settings, &mut findings)?;

@@ -66,7 +66,7 @@ pub enum Part {
     Proof,
     /// Time and memory against the number of functions
     Scaling,
-    /// Results under QEMU, and cycles beside the compilers' own pipeliners
+    /// Results under QEMU, and cycles beside the compilers' best flags
     Sample,
     /// The share of counted loops that get `le`, at -O2 and -Os (Cortex-M55 and M85)
     HardwareLoops,
@@ -84,10 +84,8 @@ pub enum Part {
     Slothy,
     /// CMSIS-DSP through its own CMake files, with and without the launcher
     Cmake,
-    /// The cycles of whole jobs for Opus and zlib, with and without the launcher (AArch64)
+    /// The cycles of six whole programs through the launcher, with and without a profile
     Programs,
-    /// Six whole programs through the launcher, with and without a profile
-    Guided,
     /// The test suites of zlib, Opus and libjpeg-turbo, built through the launcher (AArch64)
     Suites,
     /// The CPU time and the memory that the launcher adds to gcc's on SQLite's amalgamation (Cortex-A)
@@ -122,12 +120,10 @@ impl Settings {
             Part::Crates if self.folder.is_some() || self.cpu.profile == Profile::M => {
                 Some("`crates` has its own files, for Cortex-A cores, so it cannot run with --folder or a Cortex-M")
             }
-            Part::Cmake | Part::Programs | Part::Guided | Part::Suites if self.folder.is_some() => Some(
-                "`cmake`, `programs`, `guided` and `suites` build their own files, so they cannot run with --folder",
-            ),
-            Part::Programs | Part::Suites if self.cpu.profile != Profile::A64 => {
-                Some("`programs` and `suites` need an AArch64 core")
+            Part::Cmake | Part::Programs | Part::Suites if self.folder.is_some() => {
+                Some("`cmake`, `programs` and `suites` build their own files, so they cannot run with --folder")
             }
+            Part::Suites if self.cpu.profile != Profile::A64 => Some("`suites` needs an AArch64 core"),
             Part::Sqlite if self.folder.is_some() || self.cpu.profile == Profile::M => {
                 Some("`sqlite` compiles its own file for Linux, so it cannot run with --folder or a Cortex-M")
             }

@@ -1,6 +1,6 @@
 //! The dependence graph of one block, with distances where it loops.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{AccessAddress, Aliasing};
@@ -64,6 +64,8 @@ pub(crate) struct DependenceGraph {
     pub sources: Vec<SmallVec<[ValueSource; 4]>>,
     definitions: FxHashMap<Value, (usize, usize)>,
     carried: FxHashMap<Value, Value>,
+    /// Each store and load of which the second is sure to read what the first wrote.
+    forwarded: FxHashSet<(usize, usize)>,
 }
 
 impl DependenceGraph {
@@ -77,6 +79,7 @@ impl DependenceGraph {
             sources: Vec::new(),
             definitions: results.collect(),
             carried: body.carried.unwrap_or_default().iter().copied().collect(),
+            forwarded: FxHashSet::default(),
         };
         graph.sources =
             body.insts.iter().map(|inst| inst.args.iter().map(|&arg| graph.source(arg)).collect()).collect();
@@ -102,6 +105,11 @@ impl DependenceGraph {
             earlier = next;
         }
         ValueSource::Outside(value)
+    }
+
+    /// Whether the edge leads from a store to a load of its bytes.
+    pub fn is_forwarded(&self, edge: &Dependence) -> bool {
+        edge.kind == DependenceKind::Memory && self.forwarded.contains(&(edge.from, edge.to))
     }
 
     /// An edge from a node to itself within one iteration says nothing, and is left out.
@@ -253,6 +261,9 @@ impl DependenceGraph {
                 && !Fault::DroppedMemoryEdge.is_planted()
             {
                 self.add(store, load.0, distance, DependenceKind::Memory);
+                if body.addresses[store].is_some_and(|stored| aliasing.conflicts_are_certain(&stored, load.1)) {
+                    self.forwarded.insert((store, load.0));
+                }
             }
 
             let after = stores.iter().filter_map(|&store| Some((conflict(body, aliasing, load, store)?, store.0)));

@@ -130,6 +130,11 @@ impl Aliasing<'_> {
         }
     }
 
+    /// Whether the two do share a byte wherever [`Aliasing::nearest`] says that they may.
+    pub fn conflicts_are_certain(&self, store: &AccessAddress, load: &AccessAddress) -> bool {
+        matches!(self.relation(store, load), Relation::SameStream(stored, loaded) if stored.slack + loaded.slack == 0)
+    }
+
     /// The smallest distance, `from` or more, at which `second` must follow `first`. One at least is a store.
     pub fn nearest(&self, first: &AccessAddress, second: &AccessAddress, from: u32) -> Option<u32> {
         let store_first = first.kind == AccessKind::Store;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use clap::builder::PossibleValuesParser;
 use clap::{Args, Parser, Subcommand};
-use loopwright::{Cpu, DumpPoint, Effort, Error, ExpandMlx, Expander, Format, Options, Profile};
+use loopwright::{Cpu, DumpPoint, Effort, Error, ExpandMlx, Expander, Flash, Format, Options, Profile};
 
 /// Makes the loops in finished code faster
 #[derive(Parser)]
@@ -75,6 +75,39 @@ pub struct Verify {
     pub terms: CodeTerms,
 }
 
+/// The flash that a microcontroller's code runs from.
+#[derive(Args, Clone)]
+pub struct Board {
+    /// The cycles that a read of the flash takes, beyond one [default: 0]
+    #[arg(long, value_name = "N", help_heading = "Flash")]
+    wait_states: Option<u8>,
+    /// The bytes that the flash reads at once [default: 16]
+    #[arg(long, value_name = "BYTES", help_heading = "Flash")]
+    flash_line: Option<u32>,
+    /// The size of the instruction cache or accelerator [default: 0]
+    #[arg(long, value_name = "BYTES", help_heading = "Flash")]
+    flash_cache: Option<u32>,
+}
+
+impl Board {
+    /// With the figures of `others` where it has none.
+    pub fn or(&self, others: &Board) -> Board {
+        Board {
+            wait_states: self.wait_states.or(others.wait_states),
+            flash_line: self.flash_line.or(others.flash_line),
+            flash_cache: self.flash_cache.or(others.flash_cache),
+        }
+    }
+
+    pub fn flash(&self) -> Flash {
+        let mut flash = Flash::default();
+        flash.wait_states = self.wait_states;
+        flash.line_bytes = self.flash_line;
+        flash.cache_bytes = self.flash_cache;
+        flash
+    }
+}
+
 /// What `opt`, `explain` and `cc` share.
 #[derive(Args, Clone)]
 pub struct Tuning {
@@ -117,6 +150,8 @@ pub struct Tuning {
     /// Apply only the first N rewrites of the file
     #[arg(long, value_name = "N")]
     bisect: Option<usize>,
+    #[command(flatten)]
+    pub board: Board,
     /// Print the IR to standard error after these passes; `lift` is the input's, and `analyses` what is known of it
     #[arg(long, value_name = "PASS", value_delimiter = ',', value_parser = dump_points(), help_heading = "Inspection")]
     dump_after: Vec<String>,
@@ -183,6 +218,11 @@ pub struct Profiling {
     /// The objdump of LLVM or GNU [default: one that is installed]
     #[arg(long, value_name = "PROGRAM")]
     pub objdump: Option<OsString>,
+    /// The file with the board's flash [default: the nearest loopwright.toml above the program, or else the working folder]
+    #[arg(long, value_name = "FILE.toml")]
+    pub config: Option<PathBuf>,
+    #[command(flatten)]
+    pub board: Board,
     /// The QEMU command that runs the program [default: QEMU for Linux programs, with no arguments]
     #[arg(last = true, value_name = "QEMU_COMMAND")]
     pub qemu: Vec<OsString>,
@@ -322,6 +362,7 @@ impl Tuning {
         options.max_bytes = self.max_bytes;
         options.profile = self.profile.as_ref().map(Profile::from_file).transpose()?.map(Arc::new);
         options.max_total_bytes = self.max_total_bytes;
+        options.flash = self.board.flash();
         options.bisect = self.bisect;
         for (name, trips) in &self.hot {
             let own = options.per_function.entry(name.clone()).or_default();

@@ -5,6 +5,7 @@ use std::path::Path;
 use loopwright::{Error, Profile, ProfileOptions};
 
 use super::arguments::{Profiling, cpu_named};
+use super::cc::board_of;
 use super::clashes::{self, NamedFile};
 use super::{excerpt, files, progress};
 
@@ -30,6 +31,7 @@ pub fn run(arguments: &Profiling) -> Result<(), String> {
     let mut options = ProfileOptions::default();
     options.from.clone_from(&arguments.from);
     options.to.clone_from(&arguments.to);
+    options.flash = arguments.board.or(&board_of(&arguments.program, arguments.config.as_deref())?).flash();
     options.qemu.clone_from(&arguments.qemu);
     options.objdump.clone_from(&arguments.objdump);
     if let Some(path) = &arguments.samples {

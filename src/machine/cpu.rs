@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::Flash;
 use super::pairs::Fusion;
 use super::timing::{Timing, TimingTable};
 use crate::error::Error;
@@ -27,6 +28,10 @@ struct CpuFile {
     architectures: Option<Vec<String>>,
     interlocks: Option<bool>,
     score: Option<Score>,
+    #[serde(default)]
+    microcontroller: bool,
+    #[serde(default)]
+    flash: Flash,
     timing: TimingTable,
     cross_check: Option<TimingTable>,
 }
@@ -67,6 +72,8 @@ pub struct Cpu {
     architectures: Vec<String>,
     interlocks: bool,
     score: Option<Score>,
+    is_microcontroller: bool,
+    flash: Flash,
     timings: Vec<Timing>,
     pub(crate) path: Option<PathBuf>,
 }
@@ -107,13 +114,31 @@ impl Cpu {
             architectures,
             interlocks,
             score: file.score,
+            is_microcontroller: file.microcontroller,
+            flash: Flash::default(),
             timings,
             path: None,
         };
         for erratum in file.errata {
             cpu.avoid(erratum);
         }
+        cpu.run_from(file.flash)?;
         Ok(cpu)
+    }
+
+    /// Takes the figures that `flash` has in place of its own.
+    pub(crate) fn run_from(&mut self, flash: Flash) -> Result<(), Error> {
+        self.flash = flash.or(self.flash);
+        let flash = self.flash.timing().map_err(Error::new)?;
+        for timing in &mut self.timings {
+            timing.flash = flash;
+        }
+        Ok(())
+    }
+
+    /// Whether its code has little room.
+    pub(crate) fn is_microcontroller(&self) -> bool {
+        self.is_microcontroller
     }
 
     /// The model's name.

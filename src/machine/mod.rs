@@ -2,19 +2,24 @@
 
 mod cpu;
 mod cycle;
+mod front_end;
 mod pairs;
 mod register;
 mod register_env;
 mod simulator;
+mod store_buffer;
 mod target;
 mod timing;
 
 pub use cpu::Cpu;
 pub(crate) use cpu::Erratum;
 pub(crate) use cycle::{Cycle, Cycles};
+pub use front_end::Flash;
+pub(crate) use front_end::{FlashTiming, Prediction};
 pub(crate) use pairs::{Fusion, PairClass};
 pub(crate) use register::{Register, RegisterSet};
 pub(crate) use register_env::{BANKS, Pressure, RegisterEnv, bank};
 pub(crate) use simulator::Core;
+pub(crate) use store_buffer::{AddressToken, StoreBuffer};
 pub(crate) use target::{CounterUse, Counting, Encoding, LoopIntrinsics, LoopUnit, Machine, Side, Step, Target};
 pub(crate) use timing::{Output, Timed, Timing};

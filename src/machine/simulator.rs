@@ -1,4 +1,4 @@
-//! The issue stage of an in-order core, with zero-wait memory and perfect prediction.
+//! The issue stage of an in-order core. What fetch, prediction and stores hold up is the caller's to add.
 
 use std::hash::{Hash, Hasher};
 
@@ -222,6 +222,14 @@ impl<'t> Core<'t> {
     pub fn take_branch(&mut self, issued: Cycle) {
         if self.if_taken > 0 {
             self.cycle = self.cycle.max(issued + Cycles::from(self.if_taken));
+            self.taken = 0;
+        }
+    }
+
+    /// Issues nothing before this cycle.
+    pub fn wait_until(&mut self, cycle: Cycle) {
+        if cycle > self.cycle {
+            self.cycle = cycle;
             self.taken = 0;
         }
     }

@@ -7,7 +7,7 @@ use std::num::NonZeroU8;
 use rustc_hash::FxHashMap;
 
 pub(super) use self::table::TimingTable;
-use super::{Cycles, PairClass};
+use super::{Cycles, FlashTiming, PairClass, Prediction};
 use crate::ir::{Meaning, Operation, Predication, Role, Term, Test};
 
 /// The most instances that all units together may have.
@@ -83,6 +83,8 @@ pub(crate) struct Timed {
     pub is_free: bool,
     /// Cycles from a taken branch to the issue of its target; with 0 the two may issue together.
     pub taken: u8,
+    /// Cycles from a store to the issue of a load of its bytes.
+    pub forwards: u8,
     /// The hazards that it starts, and those that hold it up, one bit for each.
     pub(super) raises: u8,
     pub(super) heeds: u8,
@@ -146,6 +148,11 @@ impl Output {
 pub(crate) struct Timing {
     pub issue_width: u8,
     pub units: Vec<Unit>,
+    /// `None` where every branch costs what its class says.
+    pub prediction: Option<Prediction>,
+    pub flash: Option<FlashTiming>,
+    /// Some store holds up a load of its bytes.
+    pub forwards_stores: bool,
     /// The issue slots that a write-back adds.
     update_slots: u8,
     /// The classes that need a `nop` after an access when they accumulate.

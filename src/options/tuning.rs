@@ -21,6 +21,8 @@ pub(crate) const LEAST_SPEED_UP: f64 = 1.02;
 /// The share of its speed that a hardware loop must keep on the cross-check, which may know no cost of taken branches
 /// and then sees only what it takes to start the loop.
 pub(crate) const LEAST_KEPT_SPEED: f64 = 0.99;
+/// The most cycles that a call may lose when it is too short for a fast path.
+pub(crate) const MOST_GUARD_CYCLES: f64 = 16.0;
 /// Larger code must gain this much more than the next smaller. A lower figure gives more bytes for a cycle.
 pub(crate) const WORTH_MORE_CODE: f64 = 0.03;
 /// The weights of the CPU's own timing and of its cross-check in a ranking. More on the second gives up speed on the
@@ -237,6 +239,8 @@ pub(crate) const LEAST_ALLOWANCE: i64 = 1024;
 pub(crate) const MODULE_ALLOWANCE: u64 = 2_000_000;
 /// A loop that is already rewritten grows further only for this much: 3% for 256 bytes.
 pub(crate) const LEAST_GAIN_PER_BYTE: f64 = 0.03 / 256.0;
+/// On a microcontroller, each byte that a loop grows by must gain this much where no profile says that it is hot.
+pub(crate) const LEAST_GAIN_PER_FLASH_BYTE: f64 = 0.1 / 256.0;
 /// How much a gain counts in a loop beside a wider one, which mostly takes the remainder or the overlapping case. More
 /// moves bytes from main loops to those.
 pub(crate) const MINOR_LOOP_WEIGHT: f64 = 1.0 / 16.0;

@@ -1,9 +1,12 @@
 //! The trip counts at which a loop is priced, and what a rewrite is worth there.
 
 use super::context::Context;
+use super::encode::{as_encoded, code_bytes};
 use crate::analysis::{LoopAnalysis, MinTripCount};
+use crate::machine::{FlashTiming, Timing};
 use crate::options::tuning::{
-    FEW_TRIPS, LEAST_KEPT_SPEED, LEAST_NESTED_GAIN, LEAST_SPEED_UP, NESTED_ELEMENTS, PRICED_ELEMENTS, WORTH_MORE_CODE,
+    FEW_TRIPS, LEAST_KEPT_SPEED, LEAST_NESTED_GAIN, LEAST_SPEED_UP, MOST_GUARD_CYCLES, NESTED_ELEMENTS,
+    PRICED_ELEMENTS, WORTH_MORE_CODE,
 };
 use crate::remark::{Declined, Reason};
 use crate::schedule::{PerModel, weight};
@@ -39,10 +42,21 @@ pub(super) struct CostModel {
     coarse_above: u64,
     /// The original's cycles for an iteration.
     pub before: PerModel<f64>,
+    /// What a mispredicted branch loses. The branch that leaves a loop is taken to be one.
+    mispredicted: PerModel<f64>,
+    /// Every entry has the same count, so the branches round a remainder are predicted.
+    is_steady: bool,
+    /// It is `Some` where fetch has wait states.
+    flash: Option<FlashTiming>,
+    /// An outer loop keeps this one in the cache, if it fits.
+    is_nested: bool,
+    original_bytes: usize,
 }
 
 /// The cycles that a fast path takes, under each timing.
 pub(super) struct Cost {
+    /// Of the code from entry to exit.
+    pub bytes: usize,
     pub unroll: u64,
     pub stages: u64,
     /// For a call that the count guard turns away.
@@ -81,7 +95,21 @@ impl CostModel {
 
         let is_coarse = context.function.receives_flags() && known.is_none();
         let coarse_above = if is_coarse { promised } else { u64::MAX };
-        CostModel { trips, short_trips, histogram, coarse_above, before }
+        let penalty = |timing: &Timing| timing.prediction.map_or(0.0, |prediction| prediction.penalty.into());
+        let flash = context.timings[0].flash;
+        let path = analysis.the_loop.longest_path(context.function);
+        CostModel {
+            trips,
+            short_trips,
+            is_steady: stated.is_some() || histogram.len() == 1,
+            histogram,
+            coarse_above,
+            before,
+            mispredicted: context.timings.iter().map(penalty).collect(),
+            flash,
+            is_nested: context.profile.depth > 1,
+            original_bytes: flash.map_or(0, |_| code_bytes(&as_encoded(context, &path), &path)),
+        }
     }
 
     /// Why no candidate came through, given why the last one failed.
@@ -97,20 +125,51 @@ impl CostModel {
         self.trips[0]
     }
 
+    /// The time for the first pass through so much code, which would take these `cycles` if it were in the cache.
+    fn first_pass(&self, bytes: usize, cycles: f64) -> f64 {
+        match self.flash {
+            // The rest of an outer loop needs room too.
+            Some(flash) if !(self.is_nested && flash.holds(2 * bytes)) => flash.uncached(bytes, cycles),
+            _ => cycles,
+        }
+    }
+
+    /// The cycles for one trip or more of the original loop.
+    fn original(&self, model: usize, trips: u64) -> f64 {
+        let each = self.before[model];
+        // The cycles of a loop that never fits the cache have their wait states already.
+        let is_fetched = self.flash.is_some_and(|flash| !flash.holds(self.original_bytes));
+        let first = if is_fetched { each } else { self.first_pass(self.original_bytes, each) };
+        first + trips.saturating_sub(1) as f64 * each + self.mispredicted[model]
+    }
+
     /// The cycles for a call that takes the fast path, with the remainder in the original loop.
     fn after(&self, cost: &Cost, model: usize, trips: u64) -> f64 {
         let further_iterations = (trips / cost.unroll - cost.stages) as f64;
-        cost.shortest[model]
-            + further_iterations * cost.kernel_iteration[model]
-            + (trips % cost.unroll) as f64 * self.before[model]
+        let fast =
+            self.first_pass(cost.bytes, cost.shortest[model]) + further_iterations * cost.kernel_iteration[model];
+        match trips % cost.unroll {
+            0 => fast + self.mispredicted[model],
+            left if self.is_steady => fast + self.original(model, left),
+            left => fast + self.mispredicted[model] + self.original(model, left),
+        }
     }
 
-    /// The fewest iterations from which on the fast path beats being turned away, under every timing.
+    /// The fewest iterations from which on the fast path beats being turned away, under every timing. `None` if there
+    /// is no such count, or if being turned away costs too much.
     pub fn break_even(&self, cost: &Cost) -> Option<u64> {
+        if cost.guard[0] > MOST_GUARD_CYCLES {
+            return None;
+        }
         let mut to_catch_up = 0;
         for model in 0..self.before.len() {
             let original = cost.unroll as f64 * self.before[model];
-            let behind = cost.shortest[model] - cost.guard[model] - cost.stages as f64 * original;
+            let fewest = cost.stages * cost.unroll;
+            let mut behind = self.after(cost, model, fewest) - cost.guard[model] - self.original(model, fewest);
+            if !self.is_steady {
+                // All but one count in so many leave a remainder, whose end is mispredicted too.
+                behind += self.mispredicted[model] * (1.0 - 1.0 / cost.unroll as f64);
+            }
             // Where a cross-check sees no difference between the two loops, the start has to be lost among their trips.
             let is_blind = model > 0 && original == cost.kernel_iteration[model];
             let gained =
@@ -170,29 +229,33 @@ impl CostModel {
 
     /// The cycles for a call of any count, where the guard turns away those below the `threshold`.
     fn guarded(&self, cost: &Cost, model: usize, trips: u64, threshold: u64) -> f64 {
-        if trips < threshold {
-            cost.guard[model] + trips as f64 * self.before[model]
-        } else {
-            self.after(cost, model, trips)
-        }
+        if trips < threshold { cost.guard[model] + self.original(model, trips) } else { self.after(cost, model, trips) }
     }
 
     /// The speed-ups of all the profiled calls together.
     fn over_histogram(&self, cost: &Cost, threshold: u64) -> PerModel<f64> {
+        let entries = |is_short: bool| -> f64 {
+            let own = self.histogram.iter().filter(|counts| (counts.trips < threshold) == is_short);
+            own.map(|counts| counts.entries as f64).sum()
+        };
+        let turned_away = entries(true);
+        let let_in = entries(false);
         let speed_up = |model: usize| {
             let mut before = 0.0;
             let mut after = 0.0;
             for &TripCounts { trips, entries } in &self.histogram {
-                before += entries as f64 * trips as f64 * self.before[model];
+                before += entries as f64 * self.original(model, trips);
                 after += entries as f64 * self.guarded(cost, model, trips, threshold);
             }
-            before / after
+            // The guard is predicted to go the commoner way.
+            before / (after + turned_away.min(let_in) * self.mispredicted[model])
         };
         (0..self.before.len()).map(speed_up).collect()
     }
+
     /// Of a call with so many iterations, given its cycles under each timing.
     fn speed_ups(&self, trips: u64, cycles: impl Fn(usize) -> f64) -> PerModel<f64> {
-        (0..self.before.len()).map(|model| trips as f64 * self.before[model] / cycles(model)).collect()
+        (0..self.before.len()).map(|model| self.original(model, trips) / cycles(model)).collect()
     }
 }
 
@@ -208,13 +271,6 @@ fn is_enough(speed_ups: &PerModel<f64>) -> bool {
 /// The gain of these speed-ups, or `None` if one falls short.
 pub(super) fn mean_gain(speed_ups: &PerModel<f64>) -> Option<f64> {
     is_enough(speed_ups).then(|| mean_logarithm([speed_ups]))
-}
-
-/// Like [`mean_gain`], for a rewrite that adds nothing: it is enough that one timing gains and none loses.
-pub(super) fn free_gain(speed_ups: &PerModel<f64>) -> Option<f64> {
-    let none_loses = speed_ups.iter().all(|&speed_up| speed_up >= 1.0);
-    let one_gains = speed_ups.iter().any(|&speed_up| speed_up >= LEAST_SPEED_UP);
-    (none_loses && one_gains).then(|| mean_logarithm([speed_ups]))
 }
 
 /// An approximation: a real logarithm may round differently from one machine to the next, and the output must not.

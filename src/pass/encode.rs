@@ -4,13 +4,27 @@ use std::borrow::Cow;
 
 use super::context::Context;
 use crate::ir::{Block, Function, Inst};
-use crate::machine::Encoding;
+use crate::machine::{Encoding, Timing};
 use crate::regalloc::{Registers, shorten};
 use crate::schedule::{PerModel, score, steady_cycles};
 
+/// The size of an instruction that has no short encoding.
+pub(super) const LONG_BYTES: usize = 4;
+
 /// The cycles for a trip around `path` under each timing.
 pub(super) fn loop_cycles(context: Context, function: &Function, layout: &[Block], path: &[Block]) -> PerModel<f64> {
-    context.timings.iter().map(|timing| steady_cycles(function, timing, layout, path)).collect()
+    let cycles = |timing: &Timing| {
+        let issuing = steady_cycles(function, timing, layout, path);
+        timing.flash.map_or(issuing, |flash| flash.looping(code_bytes(function, path), issuing))
+    };
+    context.timings.iter().map(cycles).collect()
+}
+
+/// About the size of these blocks, each with a branch. Only the writer knows it exactly.
+pub(super) fn code_bytes(function: &Function, blocks: &[Block]) -> usize {
+    let insts = blocks.iter().flat_map(|&block| &function.blocks[block].insts).filter(|inst| !inst.op.is_implicit());
+    let bytes = insts.map(|inst| if inst.op.class.ends_with(".short") { LONG_BYTES / 2 } else { LONG_BYTES });
+    bytes.sum::<usize>() + blocks.len() * LONG_BYTES / 2
 }
 
 /// The cycles for a trip around the lifted loop.

@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use super::cost_model::{Cost, CostModel};
-use super::encode::{encode, loop_cycles};
+use super::encode::{code_bytes, encode, loop_cycles};
 use super::reorder::{BlockScheduler, permute};
 use crate::analysis::{AccessAddress, Addresses, FlowGraph, Liveness, find_loops, longest_path};
 use crate::ir::Block;
@@ -180,6 +180,7 @@ fn price(
         _ => loop_cycles(context, function, layout, kernel_path),
     };
     Cost {
+        bytes: code_bytes(function, &whole),
         unroll: versioning.unroll.into(),
         stages: versioning.stages.into(),
         guard: guard.collect(),

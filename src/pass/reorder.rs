@@ -1,7 +1,7 @@
 //! Finds a better order for a block that stays where it is, and registers for that order.
 
 use super::context::Context;
-use super::cost_model::{free_gain, speed_ups};
+use super::cost_model::{mean_gain, speed_ups};
 use super::encode::{encode, loop_cycles};
 use super::solve::solve;
 use super::subject::LoopSubject;
@@ -23,7 +23,7 @@ pub(super) fn price_loop(subject: &LoopSubject, rewrite: &mut Rewrite) -> Option
     let path = subject.analysis.the_loop.longest_path(subject.context.function);
     let after = loop_cycles(subject.context, &rewrite.function, &layout, &path);
     rewrite.summary.cycles = after[0];
-    free_gain(&speed_ups(&subject.cost_model.before, &after))
+    mean_gain(&speed_ups(&subject.cost_model.before, &after))
 }
 
 /// How an attempt orders a block.

@@ -12,7 +12,10 @@ mod as_assembly;
 mod bound;
 mod code;
 mod elf;
+mod fetch;
 mod listing;
+mod pipe;
+mod predictor;
 mod pricing;
 mod qemu;
 mod samples;
@@ -24,7 +27,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use crate::error::Error;
-use crate::machine::Cpu;
+use crate::machine::{Cpu, Flash};
 use crate::profile_data::Profile;
 pub(crate) use as_assembly::{as_assembly, is_binary};
 use code::ProgramCode;
@@ -39,6 +42,8 @@ pub struct ProfileOptions {
     pub from: Option<String>,
     /// Stop counting at the next entry into this symbol.
     pub to: Option<String>,
+    /// The board's flash.
+    pub flash: Flash,
     /// The QEMU command that runs the program. A Linux program needs none.
     pub qemu: Vec<OsString>,
     /// The `objdump` of LLVM or of GNU. Without one, it is looked for.
@@ -63,6 +68,9 @@ pub struct ProfileOptions {
 /// When the file is no program for the core, QEMU or `objdump` cannot be run, or nothing runs that is to be counted.
 pub fn profile(program: impl AsRef<Path>, cpu: &Cpu, options: &ProfileOptions) -> Result<Profile, Error> {
     let path = program.as_ref();
+    let mut on_board = cpu.clone();
+    on_board.run_from(options.flash)?;
+    let cpu = &on_board;
     let executable = Executable::read(path).map_err(|error| error.in_file(path))?;
     let isa = executable.isa;
     if !cpu.runs(isa.name) {

@@ -1,18 +1,14 @@
-//! Issues executed instructions on the simulator, with registers in place of values.
+//! Executed instructions as the simulator takes them, with registers in place of values.
 
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::listing::ListedLine;
+use super::predictor::{BranchSite, BranchTarget};
 use crate::ir::Operation;
 use crate::isa::interface::{Flow, Instruction, InstructionKind};
-use crate::machine::{Core, Cpu, Cycle, Cycles, Output, Register, RegisterSet, Timed, Timing};
-use crate::profile_data::Spent;
-
-/// A [`Cycle`] has 32 bits, so a long run starts counting again from here.
-const REBASE_AT: Cycle = Cycle(1 << 28);
-
+use crate::machine::{Cpu, Cycle, Cycles, Output, Register, RegisterSet, Timed, Timing};
 /// An instruction with its place in the timing.
 #[derive(Clone)]
 pub(super) struct PricedInstruction {
@@ -22,31 +18,49 @@ pub(super) struct PricedInstruction {
     pub writes: SmallVec<[(Register, Output); 2]>,
     pub is_unknown: bool,
     is_load: bool,
-    /// Whether it is taken: always, never, or unless the next instruction follows it.
-    is_taken: Option<bool>,
+    /// `None` if it is no branch.
+    pub site: Option<BranchSite>,
+    /// Of its last byte.
+    pub address: u64,
+}
+
+fn site(line: &ListedLine, instruction: &Instruction) -> Option<BranchSite> {
+    let is_backward = line.target().is_some_and(|target| target <= line.address);
+    let target = match instruction.flow {
+        Flow::Next | Flow::Trap => return None,
+        Flow::Return => BranchTarget::Return,
+        Flow::Indirect | Flow::Call(None) => BranchTarget::Register,
+        _ if is_backward => BranchTarget::Backward,
+        _ => BranchTarget::Forward,
+    };
+    let is_conditional = matches!(instruction.flow, Flow::Branch(..)) || instruction.op.predication.is_some();
+    Some(BranchSite { target, is_conditional, is_call: matches!(instruction.flow, Flow::Call(_)) })
 }
 
 impl PricedInstruction {
     pub fn new(timing: &Timing, line: &ListedLine, instruction: Option<&Instruction>) -> PricedInstruction {
+        let address = line.end().saturating_sub(1);
         let Some(instruction) = instruction else {
             let op = Arc::new(Operation { class: "default".into(), ..Operation::default() });
             let timed = timing.timed(&op);
             let (reads, writes) = Default::default();
-            return PricedInstruction { op, timed, reads, writes, is_unknown: true, is_load: false, is_taken: None };
+            return PricedInstruction {
+                op,
+                timed,
+                reads,
+                writes,
+                is_unknown: true,
+                is_load: false,
+                site: None,
+                address,
+            };
         };
-
-        let Instruction { op, reads, writes, flow, kind, .. } = instruction;
+        let Instruction { op, reads, writes, kind, .. } = instruction;
         let mut op = op.clone();
         if line.bytes == 2 && !matches!(kind, InstructionKind::IfThen(_)) {
             Arc::make_mut(&mut op).class.to_mut().push_str(".short");
         }
         let timed = timing.timed(&op).as_executed();
-        let is_taken = match flow {
-            Flow::Next => Some(false),
-            Flow::Branch(..) => None,
-            _ if op.predication.is_some() => None,
-            _ => Some(true),
-        };
         PricedInstruction {
             timed,
             reads: reads.clone(),
@@ -57,7 +71,8 @@ impl PricedInstruction {
                 .collect(),
             is_unknown: false,
             is_load: op.class.starts_with("load"),
-            is_taken,
+            site: site(line, instruction),
+            address,
             op,
         }
     }
@@ -104,61 +119,12 @@ pub(super) struct Producer {
     is_load: bool,
 }
 
+impl Producer {
+    /// Follows a core that has started to count again. What is older than the `passed` cycles has long arrived.
+    pub fn rebase(&mut self, passed: Cycles) {
+        self.issued = Cycle((self.issued - passed).0.max(-passed));
+    }
+}
+
 /// The last instruction to write each register unit.
 pub(super) type Producers = [Option<Producer>; RegisterSet::CAPACITY];
-
-/// One thread's core.
-pub(super) struct Pipe<'t> {
-    timing: &'t Timing,
-    core: Core<'t>,
-    producers: Producers,
-    last_issue: Cycle,
-}
-
-impl<'t> Pipe<'t> {
-    pub fn new(timing: &'t Timing) -> Self {
-        Pipe { timing, core: Core::new(timing), producers: [None; _], last_issue: Cycle::START }
-    }
-
-    /// A stall is charged to the instruction that waits.
-    #[inline]
-    pub fn issue(&mut self, instruction: &PricedInstruction, spent: &mut Spent) {
-        let now = self.core.cycle();
-        let (ready, is_for_load) = instruction.ready(self.timing, &self.producers);
-        let issued = self.core.issue(instruction.timed, ready);
-        instruction.record(issued, &mut self.producers);
-        self.last_issue = issued;
-
-        spent.instructions += 1;
-        spent.cycles += (self.core.cycle() - now) as u64;
-        let waited = (issued - now).max(0) as u64;
-        if issued > ready {
-            // On a core with several slots, to miss the rest of a cycle is no stall.
-            spent.stalls.unit += waited.saturating_sub((self.timing.issue_width > 1).into());
-        } else if is_for_load {
-            spent.stalls.load += waited;
-        } else {
-            spent.stalls.result += waited;
-        }
-    }
-
-    /// Leaves a block whose `last` instruction has just issued.
-    pub fn leave(&mut self, last: &PricedInstruction, goes_straight_on: bool, spent: &mut Spent) {
-        if last.is_taken.unwrap_or(!goes_straight_on) {
-            let now = self.core.cycle();
-            self.core.take_branch(self.last_issue);
-            let lost = (self.core.cycle() - now) as u64;
-            spent.cycles += lost;
-            spent.stalls.taken_branch += lost;
-        }
-
-        if self.core.cycle() >= REBASE_AT {
-            let passed: Cycles = self.core.cycle() - Cycle::START;
-            self.core = self.core.rebased();
-            for made in self.producers.iter_mut().flatten() {
-                // What is this old has long arrived.
-                made.issued = Cycle((made.issued - passed).0.max(-REBASE_AT.0));
-            }
-        }
-    }
-}

@@ -14,7 +14,8 @@ use rustc_hash::FxHashMap;
 
 use super::code::ProgramCode;
 use super::listing::{ListedLine, decode, hexadecimal};
-use super::pricing::{Pipe, PricedInstruction, fuse};
+use super::pipe::Pipe;
+use super::pricing::{PricedInstruction, fuse};
 use super::summary::Measured;
 use super::trips::FunctionTrips;
 use crate::error::Error;
@@ -22,6 +23,7 @@ use crate::ir::Block;
 use crate::profile_data::Spent;
 
 const BLOCKS_BETWEEN_NEWS: u64 = 1 << 16;
+const BAR_WIDTH: usize = 20;
 
 /// A block of a function's own control flow, which starts within a translated block.
 struct BlockEntry {
@@ -240,7 +242,7 @@ impl<'c, 'a> TracePricer<'c, 'a> {
         if let Some(last) = thread.last.replace(index) {
             let TracedBlock { end, instructions, spent, place, .. } = &mut self.blocks[last];
             let at = instructions.len() - 1;
-            thread.pipe.leave(&instructions[at], *end == start, &mut spent[at]);
+            thread.pipe.leave(&instructions[at], *end, start, &mut spent[at]);
             came_from = place.as_ref().map(|(symbol, _)| *symbol);
         }
         if is_last {
@@ -267,7 +269,10 @@ impl<'c, 'a> TracePricer<'c, 'a> {
         if self.blocks_run.is_multiple_of(BLOCKS_BETWEEN_NEWS)
             && let Some(progress) = self.progress
         {
-            progress(&format!("{:.1} million instructions", self.instructions_run as f64 / 1e6));
+            // Nobody knows how long the program will run, so the mark goes round.
+            let before = (self.blocks_run / BLOCKS_BETWEEN_NEWS) as usize % BAR_WIDTH;
+            let bar = format!("{:before$}#", "");
+            progress(&format!("[{bar:<BAR_WIDTH$}] {:.1} million instructions", self.instructions_run as f64 / 1e6));
         }
     }
 

@@ -82,6 +82,8 @@ pub(crate) enum Reason {
     Bisected,
     ForSize,
     Cold,
+    ColdSection,
+    NotWorthBytes,
     TotalLimit,
     Unmarked,
     DontUnroll,

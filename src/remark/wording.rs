@@ -169,6 +169,16 @@ impl Reason {
                 ("for-size", "it would grow, and the build is for size", "mark its function hot, or set --max-bytes")
             }
             Cold => ("cold", "it runs too little in the profile to be worth more code", "none needed"),
+            ColdSection => (
+                "cold",
+                "its section holds code that runs once or seldom",
+                "if it takes much time, build with a profile or name its function with --hot",
+            ),
+            NotWorthBytes => (
+                "not-worth-bytes",
+                "a faster version gains too little for its size on a microcontroller",
+                "if it takes much time, build with a profile or name its function with --hot",
+            ),
             TotalLimit => ("total-limit", "its share of the image's bytes is too small", "raise --max-total-bytes"),
             NotAsked => ("not-asked", "--function or --passes leaves it out", "widen those options"),
             Unmarked => (

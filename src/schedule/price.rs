@@ -3,8 +3,7 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::ir::{Block, Function, Inst, Origin, Role, Terminator, Type, Value};
-use crate::machine::{Core, Cycle};
-use crate::machine::{Cycles, Output, Timing};
+use crate::machine::{AddressToken, Core, Cycle, Cycles, Output, StoreBuffer, Timed, Timing};
 
 /// Iterations that fill the pipeline, and iterations that are then timed.
 const WARM_UP: usize = 2;
@@ -37,6 +36,10 @@ pub(crate) struct PathSimulation<'a> {
     core: Core<'a>,
     /// When the instruction that makes each value issued.
     values: SecondaryMap<Value, Option<(Cycle, Output)>>,
+    /// These are followed only where stores hold up loads. A value with none has that of its number.
+    tokens: SecondaryMap<Value, Option<AddressToken>>,
+    tokens_made: u64,
+    stores: StoreBuffer,
     /// For each instruction of the last block run.
     pub stalls: Vec<Stall>,
     issued: Vec<Cycle>,
@@ -50,6 +53,9 @@ impl<'a> PathSimulation<'a> {
             layout,
             core: Core::new(timing),
             values: SecondaryMap::with_capacity(function.values.len()),
+            tokens: SecondaryMap::new(),
+            tokens_made: function.values.len() as u64,
+            stores: StoreBuffer::default(),
             stalls: Vec::new(),
             issued: Vec::new(),
         }
@@ -62,6 +68,24 @@ impl<'a> PathSimulation<'a> {
 
     fn ready(&self, value: Value, delay: impl Fn(Output) -> Cycles) -> Cycle {
         self.values[value].map_or(Cycle::START, |(issued, output)| issued + delay(output))
+    }
+
+    fn token(&self, value: Value) -> AddressToken {
+        self.tokens[value].unwrap_or(AddressToken::arbitrary(value.as_u32().into()))
+    }
+
+    /// Issues an instruction whose operands are `ready`, once the stores that it reads let it.
+    fn issue_after_stores(&mut self, inst: &Inst, timed: Timed, ready: Cycle) -> Cycle {
+        let arguments: Vec<AddressToken> = inst.args.iter().map(|&arg| self.token(arg)).collect();
+        let argument = |index: usize| arguments[index];
+        let issued = self.core.issue(timed, ready.max(self.stores.ready(&inst.op, argument)));
+        self.stores.record(&inst.op, timed, issued, argument);
+        for (index, &result) in inst.results.iter().enumerate() {
+            self.tokens_made += 1;
+            let fresh = AddressToken::arbitrary(self.tokens_made);
+            self.tokens[result] = Some(AddressToken::of_result(&inst.op, index, argument).unwrap_or(fresh));
+        }
+        issued
     }
 
     /// Issues instructions that no value depends on.
@@ -83,8 +107,11 @@ impl<'a> PathSimulation<'a> {
 
         // Parameters take their values all at once.
         if let Some(edge) = data.terminator.edges().iter().find(|edge| Some(edge.to) == next) {
-            let passed: Vec<_> = edge.args.iter().map(|&arg| self.values[arg]).collect();
-            for (&param, made) in self.function.blocks[edge.to].params.iter().zip(passed) {
+            let passed: Vec<_> = edge.args.iter().map(|&arg| (self.values[arg], self.token(arg))).collect();
+            for (&param, (made, token)) in self.function.blocks[edge.to].params.iter().zip(passed) {
+                if self.timing.forwards_stores {
+                    self.tokens[param] = Some(token);
+                }
                 self.values[param] = made;
             }
         }
@@ -98,7 +125,11 @@ impl<'a> PathSimulation<'a> {
         });
         let (ready, latest) = arrivals.max().unwrap_or_default();
         let now = self.core.cycle();
-        let issued = self.core.issue(timed, ready);
+        let issued = if timing.forwards_stores {
+            self.issue_after_stores(inst, timed, ready)
+        } else {
+            self.core.issue(timed, ready)
+        };
         self.issued.push(issued);
 
         // On a core with several slots, to miss the rest of a cycle is no stall.

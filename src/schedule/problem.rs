@@ -85,6 +85,17 @@ impl<'t> ModelView<'t> {
         latency
     }
 
+    /// Notes that the edge's end loads what its start has stored, and returns the latency.
+    fn wait_for_store(&mut self, edge: &Dependence) -> Cycles {
+        let latency = Cycles::from(self.timed[edge.from].forwards);
+        // A wait is for the latest issue of a node, and an earlier one has had a whole iteration.
+        let is_latest = edge.distance == u32::from(edge.from > edge.to);
+        if latency > 0 && is_latest {
+            self.waits[edge.to].push((edge.from as u32, latency));
+        }
+        latency
+    }
+
     fn output(&self, body: StraightCode, node: usize, index: usize) -> Output {
         self.timing.output(&body.insts[node].op, self.timed[node], index)
     }
@@ -225,6 +236,7 @@ impl<'t> Problem<'t> {
                 latency.push(match edge.kind {
                     DependenceKind::True { index, role } => model.wait_for_result(body, graph, edge, index, role),
                     DependenceKind::Control => 1,
+                    _ if graph.is_forwarded(edge) => model.wait_for_store(edge),
                     _ => 0,
                 });
             }

@@ -4,9 +4,9 @@ pub mod cmsis;
 pub mod debian;
 mod footprint;
 pub mod gcc_tests;
-pub mod guided;
-pub mod projects;
+pub mod programs;
 pub mod sqlite;
+pub mod suites;
 
 use std::ffi::OsString;
 use std::fs;

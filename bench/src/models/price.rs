@@ -2,10 +2,8 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use serde::Deserialize;
 
 use super::table::{Architecture, Package, PackagedKernel, PackagedSeries};
 use crate::compiler::Compiler;
@@ -13,6 +11,7 @@ use crate::crates::download::Crates;
 use crate::crates::sources::{AWS_LC_INCLUDES, Source, Target};
 use crate::launcher::debian;
 use crate::process;
+use crate::profile::Profiling;
 use crate::settings::Settings;
 
 const CALLER: &str = include_str!("../../c/measured.c");
@@ -25,11 +24,6 @@ const REPEATS: usize = 4;
 pub struct Packages {
     dav1d: PathBuf,
     aws_lc: PathBuf,
-}
-
-#[derive(Deserialize)]
-struct Profile {
-    cycles: f64,
 }
 
 impl Packages {
@@ -72,7 +66,7 @@ pub fn modelled(
     object: &Path,
 ) -> Result<Vec<f64>> {
     let scratch = tempfile::tempdir()?;
-    let [caller, program, profile] = ["caller.c", "program", "profile.json"].map(|name| scratch.path().join(name));
+    let [caller, program] = ["caller.c", "program"].map(|name| scratch.path().join(name));
     fs::write(&caller, CALLER)?;
 
     let call = kernel.call.strip_suffix(')').and_then(|call| call.split_once('('));
@@ -88,11 +82,9 @@ pub fn modelled(
     let units = (REPEATS * sizes.len()) as f64 * f64::from(kernel.bytes.unwrap_or(1));
     let mut figures = Vec::new();
     for core in &series.cores {
-        let mut command = Command::new(&settings.loopwright);
-        command.arg("profile").arg(&program).args(["--cpu", core, "--from", "start_timing", "--to", "stop_timing"]);
-        process::run(command.arg("-o").arg(&profile))?;
-        let priced: Profile = serde_json::from_slice(&fs::read(&profile)?)?;
-        figures.push(priced.cycles / units);
+        let profiling =
+            Profiling { program: &program, cpu: core, marks: ["start_timing", "stop_timing"], emulator: None };
+        figures.push(profiling.run(settings)?.cycles as f64 / units);
     }
     Ok(figures)
 }

@@ -1,17 +1,15 @@
-//! Runs a sample of CMSIS-DSP under QEMU as compiled, as optimized, and as built with the compiler's own
-//! pipeliner. The first two must give the same results; all three are priced from the executed trace.
-
+//! Runs a sample of CMSIS-DSP under QEMU as compiled and as optimized, which must give the same results.
 pub mod platform;
 pub mod price;
 pub mod program;
 mod respell;
+pub mod speed;
 pub mod trace;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use rayon::prelude::*;
+use anyhow::{Result, ensure};
 
 use self::program::{Driver, Program};
 use crate::build::Build;
@@ -20,14 +18,6 @@ use crate::corpus::AssemblyFile;
 use crate::findings::Findings;
 use crate::optimize::{self, Variant};
 use crate::settings::Settings;
-use crate::statistics;
-
-/// A function that ends below this speed-up counts as slower.
-const SLOWER_BELOW: f64 = 0.98;
-
-/// The cycles of one call, by function.
-pub type Cycles = BTreeMap<String, u64>;
-
 /// The sample as compiled, which optimized builds are compared with.
 pub struct Sample<'a> {
     settings: &'a Settings,
@@ -38,25 +28,16 @@ pub struct Sample<'a> {
     checksums: BTreeMap<String, String>,
 }
 
-pub fn measure(settings: &Settings, cmsis: &Cmsis, build: Build, findings: &mut Findings) -> Result<()> {
-    println!("\n== Sample, {build}");
-    let sample = Sample::new(settings, cmsis, build)?;
-    let Some(optimized) = sample.check(Variant::DEFAULT, findings) else { return Ok(()) };
-    if let Some(reason) = settings.cpu.why_unpriced() {
-        println!("no cycles: llvm-mca cannot price {}, as {reason}", settings.cpu);
-        return Ok(());
-    }
-    let pipelined = cmsis.compile(Build { with_pipeliner: true, ..build }, &sample.units())?;
-    let peer = sample.driver.link("pipeliner", &paths(&pipelined))?;
-    let cycles = |program| cycles(settings, program);
-    print_cycles(&cycles(&sample.compiled)?, &cycles(&peer)?, &cycles(&optimized)?, findings)
-}
-
 impl<'a> Sample<'a> {
     pub fn new(settings: &'a Settings, cmsis: &Cmsis, build: Build<'a>) -> Result<Self> {
+        Self::of_units(settings, cmsis, build, &cmsis.units(build)?)
+    }
+
+    /// Compiles only these translation units, which have to hold all that the sample needs.
+    fn of_units(settings: &'a Settings, cmsis: &Cmsis, build: Build<'a>, units: &[String]) -> Result<Self> {
         let folder = settings.cache.join("sample").join(build.label());
         let driver = Driver::compile(cmsis, build, &folder)?;
-        let files = driver.files_needed(cmsis.compile(build, &cmsis.units(build)?)?)?;
+        let files = driver.files_needed(cmsis.compile(build, units)?)?;
         let compiled = driver.link("compiled", &paths(&files))?;
         let checksums = compiled.checksums(settings.only.as_deref())?;
         ensure!(!checksums.is_empty(), "--only matches no sampled function");
@@ -114,40 +95,4 @@ impl<'a> Sample<'a> {
 
 fn paths(files: &[AssemblyFile]) -> Vec<PathBuf> {
     files.iter().map(|file| file.path.clone()).collect()
-}
-
-pub fn cycles(settings: &Settings, program: &Program) -> Result<Cycles> {
-    let listing = trace::Listing::of(program, &settings.cpu)?;
-    let referee = price::Referee::new(&settings.cpu)?;
-    let price = |(function, executed): (String, Vec<&str>)| {
-        let cycles = referee.cycles(&executed).with_context(|| format!("cannot price {function}"))?;
-        Ok((function, cycles))
-    };
-    listing.calls(program, settings.only.as_deref())?.into_par_iter().map(price).collect()
-}
-
-fn print_cycles(compiled: &Cycles, peer: &Cycles, optimized: &Cycles, findings: &mut Findings) -> Result<()> {
-    println!("{:34} {:>8} {:>16} {:>16}", "cycles by llvm-mca", "-O3", "own pipeliner", "loopwright");
-    let mut peer_speedups = Vec::new();
-    let mut speedups = Vec::new();
-    for (function, &before) in compiled {
-        print!("{function:34} {before:8}");
-        for (build, speedups) in [(peer, &mut peer_speedups), (optimized, &mut speedups)] {
-            let after = *build.get(function).with_context(|| format!("{function} left no trace"))?;
-            let speedup = before as f64 / after as f64;
-            print!(" {after:9} {speedup:5.2}x");
-            speedups.push(speedup);
-        }
-        println!();
-    }
-
-    let mean = |speedups: &[f64]| statistics::geometric_mean(speedups.iter().copied()).context("nothing was priced");
-    println!("{:43} {:15.2}x {:15.2}x", "geometric mean", mean(&peer_speedups)?, mean(&speedups)?);
-    let slower = |speedups: &[f64]| speedups.iter().filter(|&&speedup| speedup < SLOWER_BELOW).count();
-    findings.target(
-        format!("slower: {} with loopwright, {} with the pipeliner", slower(&speedups), slower(&peer_speedups)),
-        "none with loopwright",
-        slower(&speedups) == 0,
-    );
-    Ok(())
 }

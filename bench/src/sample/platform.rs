@@ -27,6 +27,11 @@ pub fn linker(profile: Profile, scratch: &Path) -> Result<Command> {
     Ok(command)
 }
 
+/// The options for a run that is priced. With QEMU's default core, the C library would choose routines for SVE.
+pub fn plain_core(profile: Profile) -> &'static [&'static str] {
+    if profile == Profile::A64 { &["-cpu", "cortex-a76"] } else { &[] }
+}
+
 /// `options` go to QEMU, and `arguments` to the program.
 pub fn emulator(profile: Profile, options: &[&str], program: &Path, arguments: &[&str]) -> Command {
     let mut command = Command::new("timeout");

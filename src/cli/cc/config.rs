@@ -10,7 +10,7 @@ use loopwright::{FunctionOptions, Options};
 use serde::Deserialize;
 use toml::{Spanned, Value};
 
-use crate::cli::arguments::Launching;
+use crate::cli::arguments::{Board, Launching};
 use crate::cli::{excerpt, files};
 
 const NAME: &str = "loopwright.toml";
@@ -168,6 +168,12 @@ pub fn settings(source: &Path, flags: &[OsString]) -> Result<Settings, String> {
     let file = ConfigFile { path: &path, text: text.trim_start_matches('\u{feff}') };
     let (from_file, functions) = file.settings(source)?;
     Ok(Settings { launching: parse(&[&from_file, flags].concat())?, functions })
+}
+
+/// The flash that a build of this program is told of, by the variable and by the `config` or the nearest file.
+pub fn board_of(program: &Path, config: Option<&Path>) -> Result<Board, String> {
+    let given: Vec<OsString> = config.into_iter().flat_map(|path| ["--config".into(), path.into()]).collect();
+    Ok(settings(program, &with_variable(&given)?)?.launching.tuning.board)
 }
 
 /// What the settings ask of the optimizer.

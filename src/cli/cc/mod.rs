@@ -27,6 +27,7 @@ use super::files;
 use super::files::tell;
 use arguments::{Goal, Invocation};
 pub use ccache::own_arguments;
+pub use config::board_of;
 use flags::CodegenFlags;
 use jobs::{CompilerJob, JobList, has_succeeded};
 use unit::TranslationUnit;

@@ -46,8 +46,8 @@ fn note_gain(own: &mut LoopReport, tried: &LoopReport) {
     {
         own.cycles_if_ordinary = Some(then);
     }
-    // The first two would stand in the way of the better rewrite too, and the others warn against the promise.
-    let kept = [Reason::GrowthLimit, Reason::Bisected, Reason::DelayLoop, Reason::Polling];
+    // The first three would stand in the way of the better rewrite too, and the others warn against the promise.
+    let kept = [Reason::GrowthLimit, Reason::Bisected, Reason::ColdSection, Reason::DelayLoop, Reason::Polling];
     let stays = |remark: &Remark| kept.iter().any(|reason| remark.gives(reason));
     if own.remark.as_ref().is_some_and(|remark| !stays(remark)) && !own.has_bug() {
         own.remark = Some(Remark::new(&Reason::NoFacts.into(), own.line));

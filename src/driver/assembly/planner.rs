@@ -158,12 +158,15 @@ impl<'a> FilePlanner<'a> {
             function: region.function,
             usage,
             is_minor: profile.minor,
+            is_in_cold_section: region.annotations.region.is_none() && file.is_cold(region.start, region.function),
+            is_microcontroller: cpu.is_microcontroller(),
+            keenness: self.budget().limits().keenness,
             cycles_before: assessment.as_ref().map(|assessment| assessment.cycles),
             all_cycles: options.profile.as_ref().map_or(0, |profile| profile.cycles()),
         };
         // Where nothing would grow, a profile has no say, and so none is missed.
         let could_grow = offers.iter().flatten().any(|offer| offer.patch.added_bytes > 0);
-        let weight = self.budget().limits().keenness * thrift.apply(&mut offers);
+        let weight = thrift.apply(&mut offers);
         let grant = if let RegionUsage::Ran(usage) = usage { usage.grant } else { 0 };
         let source = file.source_place(&region.statements);
         let report = LoopReport {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use crate::error::Error;
 use crate::format::asm::{Preprocessed, Program};
-use crate::machine::Cpu;
+use crate::machine::{Cpu, Flash};
 use crate::options::Options;
 
 /// The file, and the CPU that it is for.
@@ -29,6 +29,9 @@ pub(in crate::driver) fn cpu_for<'a>(file: &Program, options: &'a Options) -> Re
     }
     if let Some(erratum) = file.erratum() {
         cpu.to_mut().avoid(erratum);
+    }
+    if options.flash != Flash::default() {
+        cpu.to_mut().run_from(options.flash)?;
     }
     Ok(cpu)
 }

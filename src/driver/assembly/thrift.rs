@@ -2,8 +2,10 @@
 
 use super::offers::{Offer, Offers};
 use super::usage::{LoopUsage, RegionUsage};
-use crate::options::Options;
-use crate::options::tuning::{HOT_FUNCTION_WEIGHT, LEAST_GAIN_PER_BYTE, MINOR_LOOP_WEIGHT, PROFILED_WEIGHT};
+use crate::options::tuning::{
+    HOT_FUNCTION_WEIGHT, LEAST_GAIN_PER_BYTE, LEAST_GAIN_PER_FLASH_BYTE, MINOR_LOOP_WEIGHT, PROFILED_WEIGHT,
+};
+use crate::options::{Options, Pass};
 use crate::remark::Reason;
 
 pub(super) struct Thrift<'a> {
@@ -12,25 +14,37 @@ pub(super) struct Thrift<'a> {
     pub function: &'a str,
     pub usage: &'a RegionUsage,
     pub is_minor: bool,
+    pub is_in_cold_section: bool,
+    pub is_microcontroller: bool,
+    /// How much a gain counts at this level of effort.
+    pub keenness: f64,
     /// The cycles of an iteration as it stands, if it is a loop that the model can price.
     pub cycles_before: Option<f64>,
     /// Those of the whole profile.
     pub all_cycles: u64,
 }
 
-/// Drops the offers that grow and that `may_grow` refuses. `why` is the reason if none is left.
-fn keep(offers: &mut Offers, why: Reason, may_grow: impl Fn(&Offer) -> bool) {
+/// Drops the offers that are not `wanted`. `why` is the reason if none is left.
+fn keep_only(offers: &mut Offers, why: Reason, wanted: impl Fn(&Offer) -> bool) {
     let Ok(all) = offers else { return };
-    all.retain(|offer| offer.patch.added_bytes <= 0 || may_grow(offer));
+    all.retain(wanted);
     if all.is_empty() {
         *offers = Err(why.into());
     }
 }
 
+/// The same, but an offer that adds nothing always stays.
+fn keep(offers: &mut Offers, why: Reason, may_grow: impl Fn(&Offer) -> bool) {
+    keep_only(offers, why, |offer| offer.patch.added_bytes <= 0 || may_grow(offer));
+}
 /// The share of a loop's cycles that a gain saves. That is `1 - exp(-gain)`, in arithmetic that is the same everywhere.
 fn share_saved(gain: f64) -> f64 {
     let root = 1.0 + gain / 4.0;
     1.0 - 1.0 / (root * root * root * root)
+}
+
+fn pays(offer: &Offer, weight: f64) -> bool {
+    offer.summary.gain * weight >= LEAST_GAIN_PER_BYTE * offer.patch.added_bytes as f64
 }
 
 impl Thrift<'_> {
@@ -46,26 +60,38 @@ impl Thrift<'_> {
             let why = if matches!(self.usage, RegionUsage::Cold) { Reason::Cold } else { Reason::TotalLimit };
             keep(offers, why, |offer| offer.patch.added_bytes as u64 <= grant);
         }
+        let has_run = matches!(self.usage, RegionUsage::Ran(_));
+        if self.is_in_cold_section && !is_hot && !has_run && !options.has_schedule_comments() {
+            keep_only(offers, Reason::ColdSection, is_demanded);
+        }
         match self.usage {
             // The user's word counts for more than a run that may have missed the function.
             RegionUsage::Cold if !is_hot => keep(offers, Reason::Cold, is_demanded),
             RegionUsage::Ran(usage) => {
                 let weight = self.weigh(usage, offers) * if is_hot { HOT_FUNCTION_WEIGHT } else { 1.0 };
-                let pays =
-                    |offer: &Offer| offer.summary.gain * weight >= LEAST_GAIN_PER_BYTE * offer.patch.added_bytes as f64;
-                keep(offers, Reason::Cold, |offer| pays(offer) || is_demanded(offer));
-                return weight;
+                keep(offers, Reason::Cold, |offer| pays(offer, weight) || is_demanded(offer));
+                return weight * self.keenness;
             }
             _ if !is_hot && options.keeps_small(self.function) => keep(offers, Reason::ForSize, |_| false),
             _ => {}
         }
 
-        let mut weight = 1.0;
+        let mut weight = self.keenness;
         if is_hot {
             weight *= HOT_FUNCTION_WEIGHT;
         }
         if self.is_minor {
             weight *= MINOR_LOOP_WEIGHT;
+        }
+
+        // Who sets a limit has said what the bytes are worth.
+        let has_limit = options.max_bytes.is_some() || options.max_growth.is_some();
+        if self.is_microcontroller && !has_limit && !options.has_schedule_comments() {
+            weight *= LEAST_GAIN_PER_BYTE
+                / std::env::var("FB").map_or(LEAST_GAIN_PER_FLASH_BYTE, |it| it.parse::<f64>().unwrap() / 256.0);
+            // A hardware loop takes about the bytes of the counter that it replaces.
+            let is_slight = |offer: &Offer| offer.summary.pass == Pass::HardwareLoops;
+            keep(offers, Reason::NotWorthBytes, |offer| pays(offer, weight) || is_slight(offer) || is_demanded(offer));
         }
         weight
     }

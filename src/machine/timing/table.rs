@@ -8,6 +8,7 @@ use serde::Deserialize;
 
 use super::{Class, DEFAULT, MAX_HAZARDS, MAX_INSTANCES, Output, ROLES, Timed, Timing, Unit, Use};
 use crate::ir::Role;
+use crate::machine::Prediction;
 
 const MAX_CLASSES: usize = 256;
 
@@ -19,6 +20,9 @@ pub(in crate::machine) struct TimingTable {
     in_order_write_back: bool,
     #[serde(default)]
     taken_branch: u8,
+    prediction: Option<Prediction>,
+    #[serde(default)]
+    store_forwarding: u8,
     #[serde(default)]
     address_update: AddressUpdate,
     #[serde(default)]
@@ -60,6 +64,7 @@ struct ClassRow {
     #[serde(default)]
     out_of_order: bool,
     taken: Option<u8>,
+    forwards: Option<u8>,
     pointer: Option<String>,
     words_per_cycle: Option<NonZeroU8>,
 }
@@ -91,6 +96,10 @@ impl Timing {
             return Err(format!("`classes` needs a class named `{DEFAULT}`, and holds at most {MAX_CLASSES}"));
         }
 
+        if let Some(prediction) = &table.prediction {
+            prediction.check()?;
+        }
+
         let units = read_units(&table.units)?;
         let by_name = read_names(&table)?;
         let mut classes = Vec::new();
@@ -103,6 +112,7 @@ impl Timing {
                 first_slot: row.first_slot,
                 in_order: table.in_order_write_back && !row.out_of_order,
                 taken: row.taken.unwrap_or(table.taken_branch),
+                forwards: row.forwards.unwrap_or(table.store_forwarding),
                 ..Timed::default()
             };
             let uses = read_uses(&row.uses, &units).map_err(|cause| format!("class `{name}`: {cause}"))?;
@@ -124,6 +134,9 @@ impl Timing {
         }
         Ok(Timing {
             issue_width: table.issue_width,
+            prediction: table.prediction,
+            flash: None,
+            forwards_stores: classes.iter().any(|class| class.timed.forwards > 0),
             update_slots: table.address_update.slots,
             padded: &[],
             fuses: false,

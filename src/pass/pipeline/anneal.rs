@@ -195,6 +195,7 @@ impl<'a> AnnealingPlanner<'a> {
     fn hope(&self, posed: &PosedLoop, stages: u32) -> f64 {
         let floors = posed.problem.search().floors();
         let cost = Cost {
+            bytes: 0,
             unroll: posed.form.unroll.into(),
             stages: stages.into(),
             guard: floors.iter().map(|_| 0.0).collect(),

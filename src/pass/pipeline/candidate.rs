@@ -11,13 +11,14 @@ use crate::options::tuning::{COUNTING_OVERHEAD, GUARD_CYCLES, OVERLAP_TEST_OVERH
 use crate::options::{Expander, Pass};
 use crate::pass::context::Context;
 use crate::pass::cost_model::{Cost, CostModel};
+use crate::pass::encode::LONG_BYTES;
 use crate::pass::finish::finish;
 use crate::remark::{Failure, Reason};
 use crate::rewrite::{
     FastPath, OverlapTest, ReducedLoop, Rewrite, Summary, UnrolledBody, VersionedLoop, VersioningParams, WhileLoop,
     expand,
 };
-use crate::schedule::{PricedSchedule, Schedule};
+use crate::schedule::{PerModel, PricedSchedule, Schedule};
 
 /// What an unrolled body is made from.
 #[derive(Clone, Copy)]
@@ -87,22 +88,30 @@ impl PipelinedLoop<'_> {
                 *run = run.midpoint(kernel * f64::from(stages));
             }
         }
+        let size = unrolled.insts.len() + unrolled.body_len * (stages as usize - 1) + extra_insts;
         let cost = Cost {
+            bytes: size * LONG_BYTES,
             unroll: unrolled.unroll.into(),
             stages: stages.into(),
             guard: priced.cycles.iter().map(|_| GUARD_CYCLES).collect(),
             shortest: shortest.iter().map(|run| run + extra_cycles).collect(),
-            kernel_iteration: priced.cycles.clone(),
+            kernel_iteration: self.fetched(unrolled, &priced.cycles),
         };
         Some(Candidate {
             gain: self.cost_model.gain(&cost)?,
             break_even: self.cost_model.break_even(&cost)?,
-            size: unrolled.insts.len() + unrolled.body_len * (stages as usize - 1) + extra_insts,
+            size,
             unrolled: unrolled.clone(),
             schedule: priced.schedule.clone(),
             tests,
             saves,
         })
+    }
+
+    /// The cycles of a kernel, with those that it waits for the flash.
+    fn fetched(&self, unrolled: &UnrolledBody, issuing: &PerModel<f64>) -> PerModel<f64> {
+        let Some(flash) = self.context.timings[0].flash else { return issuing.clone() };
+        issuing.iter().map(|&cycles| flash.looping(unrolled.insts.len() * LONG_BYTES, cycles)).collect()
     }
 
     pub fn build(&self, candidate: &Candidate) -> Result<Rewrite, Failure> {

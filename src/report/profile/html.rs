@@ -8,7 +8,7 @@ use crate::report::page::{POLICY, SCRIPT, STYLE, escaped};
 
 const OWN_STYLE: &str = include_str!("profile.css");
 /// The classes that colour the cycles that issue, and then those of each cause of stalls.
-const COLOURS: [&str; 5] = ["issue", "load", "result", "unit", "branch"];
+const COLOURS: [&str; 8] = ["issue", "load", "result", "unit", "store", "branch", "missed", "fetch"];
 const HISTOGRAM_HEIGHT: f64 = 26.0;
 
 fn number(value: u64) -> String {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::path::Path;
 
-use crate::profile_data::{CodeSource, FunctionProfile, Profile, ProfiledLoop, Spent, TripBucket};
+use crate::profile_data::{CodeSource, FunctionProfile, Profile, ProfiledLoop, Spent, Stalls, TripBucket};
 
 /// `1,234,567`
 pub(super) fn grouped(number: u64) -> String {
@@ -29,9 +29,17 @@ pub(super) fn place(source: Option<&CodeSource>, address: u64) -> String {
 }
 
 /// Each cause with its cycles.
-pub(super) fn stalls(spent: &Spent) -> [(&'static str, u64); 4] {
-    let stalls = spent.stalls;
-    [("load", stalls.load), ("result", stalls.result), ("unit", stalls.unit), ("taken branch", stalls.taken_branch)]
+pub(super) fn stalls(spent: &Spent) -> [(&'static str, u64); 7] {
+    let Stalls { load, result, unit, store, taken_branch, mispredicted, fetch } = spent.stalls;
+    [
+        ("load", load),
+        ("result", result),
+        ("unit", unit),
+        ("store", store),
+        ("taken branch", taken_branch),
+        ("mispredicted", mispredicted),
+        ("fetch", fetch),
+    ]
 }
 
 /// The causes that take a twentieth of the cycles or more, the largest first.

@@ -24,6 +24,12 @@ use crate::isa::interface::{DirectiveClass, Errata, FileTraits, Instruction, Isa
 use crate::machine::{Cpu, Erratum, RegisterSet};
 use crate::options::Options;
 
+/// Where compilers and linker scripts put code that runs at the start, at the end, or on a rare path.
+const COLD_SECTIONS: [&str; 8] =
+    [".text.startup", ".text.exit", ".text.unlikely", ".text.split", ".init", ".fini", ".exit", ".startup"];
+/// CMSIS's name for the start-up code.
+const RESET_HANDLER: &str = "Reset_Handler";
+
 pub(crate) struct Program<'a> {
     pub source: AsmSource<'a>,
     pub symbols: Symbols<'a>,
@@ -128,6 +134,16 @@ impl<'a> Program<'a> {
         };
         let (statement, name) = self.source.directives(".cpu").next().or_else(attribute)?;
         Some((name.split('+').next()?.trim(), statement.line as usize))
+    }
+
+    /// Whether the statement, of this function, runs once or seldom by what its section or its function is called.
+    pub fn is_cold(&self, at: Origin, function: &str) -> bool {
+        let section = self.source.sections[self.source.statements[at].section as usize];
+        let lies_in =
+            |cold: &&str| section.strip_prefix(cold).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
+        // With `-ffunction-sections`, a function that is called `split` has `.text.split`.
+        let is_named_after_function = section.strip_prefix(".text.") == Some(function);
+        function == RESET_HANDLER || !is_named_after_function && COLD_SECTIONS.iter().any(lies_in)
     }
 
     /// Whether a compiler wrote it.

@@ -1,0 +1,115 @@
+//! A branch predictor of the size that a CPU file states.
+//!
+//! No vendor publishes its design whole. This one has two-bit counters, chosen by the address and the latest outcomes.
+//! A counter says whether a branch does what its direction suggests, so a new loop is predicted from its first trip.
+
+use rustc_hash::FxHashMap;
+
+use crate::machine::Prediction;
+
+const WEAKLY_AGREES: u8 = 2;
+const STRONGLY_AGREES: u8 = 3;
+
+/// Where the target of a branch comes from.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum BranchTarget {
+    Backward,
+    Forward,
+    Register,
+    Return,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct BranchSite {
+    pub target: BranchTarget,
+    pub is_conditional: bool,
+    pub is_call: bool,
+}
+
+pub(super) struct Predictor {
+    size: Prediction,
+    counters: Vec<u8>,
+    /// A bit for each conditional branch, the latest lowest.
+    outcomes: u64,
+    returns: Vec<u64>,
+    /// Where each computed jump went last.
+    targets: FxHashMap<u64, u64>,
+}
+
+impl Predictor {
+    pub fn new(size: Prediction) -> Predictor {
+        let counters = vec![WEAKLY_AGREES; size.counters as usize];
+        Predictor { size, counters, outcomes: 0, returns: Vec::new(), targets: FxHashMap::default() }
+    }
+
+    /// Learns that the branch before the address `following` went on at `next`. Returns the cycles that are lost.
+    pub fn resolve(&mut self, site: BranchSite, following: u64, next: u64) -> Option<u8> {
+        let is_taken = !site.is_conditional || next != following;
+        let knew_direction = !site.is_conditional || self.learn_direction(site, following, is_taken);
+        let knew_target = !is_taken || self.learn_target(site, following, next);
+        if is_taken && site.is_call && self.size.returns > 0 {
+            if self.returns.len() == usize::from(self.size.returns) {
+                self.returns.remove(0);
+            }
+            self.returns.push(following);
+        }
+        (!knew_direction || !knew_target).then_some(self.size.penalty)
+    }
+
+    fn learn_direction(&mut self, site: BranchSite, following: u64, is_taken: bool) -> bool {
+        let history = self.outcomes & ((1 << self.size.history) - 1);
+        // Instructions are two or four bytes apart, and either way neighbours get neighbouring counters.
+        let place = following >> 2 ^ (following & 2) << 4;
+        let counter = &mut self.counters[((place ^ history) % u64::from(self.size.counters)) as usize];
+        let agrees = is_taken == (site.target == BranchTarget::Backward);
+        let was_right = agrees == (*counter >= WEAKLY_AGREES);
+        *counter = if agrees { STRONGLY_AGREES.min(*counter + 1) } else { counter.saturating_sub(1) };
+        self.outcomes = self.outcomes << 1 | u64::from(is_taken);
+        was_right
+    }
+
+    fn learn_target(&mut self, site: BranchSite, following: u64, next: u64) -> bool {
+        match site.target {
+            BranchTarget::Backward | BranchTarget::Forward => true,
+            BranchTarget::Return if self.size.returns > 0 => self.returns.pop() == Some(next),
+            BranchTarget::Return | BranchTarget::Register => self.targets.insert(following, next) == Some(next),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const LATCH: BranchSite = BranchSite { target: BranchTarget::Backward, is_conditional: true, is_call: false };
+
+    fn predictor(history: u8) -> Predictor {
+        Predictor::new(Prediction { penalty: 8, counters: 1024, history, returns: 2 })
+    }
+
+    /// The misses in one run of a loop.
+    fn misses(predictor: &mut Predictor, trips: usize) -> usize {
+        (1..=trips).filter_map(|trip| predictor.resolve(LATCH, 64, if trip < trips { 16 } else { 64 })).count()
+    }
+
+    #[test]
+    fn the_exit_of_a_loop_is_learnt_only_if_the_history_holds_its_trips() {
+        for (history, trips, expected) in [(8, 5, 0), (8, 20, 1), (0, 5, 1)] {
+            let mut predictor = predictor(history);
+            assert_eq!(misses(&mut predictor, trips), 1);
+            let later: Vec<usize> = (0..8).map(|_| misses(&mut predictor, trips)).collect();
+            assert_eq!(later[7], expected, "{trips} trips with a history of {history}");
+        }
+    }
+
+    #[test]
+    fn a_return_is_missed_once_the_stack_has_overflowed() {
+        let mut predictor = predictor(0);
+        let call = BranchSite { target: BranchTarget::Forward, is_conditional: false, is_call: true };
+        let back = BranchSite { target: BranchTarget::Return, is_conditional: false, is_call: false };
+        for following in [100, 200, 300] {
+            assert_eq!(predictor.resolve(call, following, following + 50), None);
+        }
+        assert_eq!([300, 200, 100].map(|next| predictor.resolve(back, 400, next)), [None, None, Some(8)]);
+    }
+}
