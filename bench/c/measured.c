@@ -1,5 +1,5 @@
-// Calls one kernel as its authors did when they timed it. The build defines KERNEL, SET_UP, and CALLS, which is a
-// series of `TIME(n, argument...)`.
+// Calls one kernel as its authors did when they timed it. The build defines KERNEL, SET_UP, ROUNDS, and CALLS,
+// which is a series of `TIME(n, argument...)`.
 //
 // The program has no C library, so that it is quick to link and to read.
 
@@ -19,9 +19,12 @@ _Alignas(64) char dav1d_mc_subpel_filters[TABLE_BYTES], dav1d_mc_warp_filter[TAB
 void KERNEL(), aes_hw_set_encrypt_key(), vpaes_set_encrypt_key();
 static void (*volatile pointer)() = KERNEL;
 
-// dav1d's checkasm times four calls in a row, through a pointer.
+// The compiler must not know it, so that programs that differ in ROUNDS have the same code.
+static volatile int rounds = ROUNDS;
+
+// dav1d's checkasm times four calls in a row, through a pointer, and repeats that before it goes on to the next size.
 #define TIME(size, ...)                                                                     \
-    {                                                                                       \
+    for (int left = rounds; left > 0; left--) {                                             \
         enum { n = size };                                                                  \
         kernel(__VA_ARGS__), kernel(__VA_ARGS__), kernel(__VA_ARGS__), kernel(__VA_ARGS__); \
     }
@@ -36,8 +39,6 @@ __attribute__((noipa)) void stop_timing(void) {}
 
 void _start(void) {
     SET_UP;
-    // The measurements are of warm code.
-    calls();
     start_timing();
     calls();
     stop_timing();

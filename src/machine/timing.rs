@@ -85,6 +85,10 @@ pub(crate) struct Timed {
     pub taken: u8,
     /// Cycles from a store to the issue of a load of its bytes.
     pub forwards: u8,
+    /// In a trace, it may issue so many cycles before its operands are there, and then runs in a later stage.
+    pub late: u8,
+    /// In a trace, it goes through the queue to a coprocessor.
+    pub is_queued: bool,
     /// The hazards that it starts, and those that hold it up, one bit for each.
     pub(super) raises: u8,
     pub(super) heeds: u8,
@@ -151,6 +155,8 @@ pub(crate) struct Timing {
     /// `None` where every branch costs what its class says.
     pub prediction: Option<Prediction>,
     pub flash: Option<FlashTiming>,
+    /// The depth of the queue to a coprocessor, if there is one.
+    pub queue_entries: Option<NonZeroU8>,
     /// Some store holds up a load of its bytes.
     pub forwards_stores: bool,
     /// The issue slots that a write-back adds.

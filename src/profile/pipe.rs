@@ -1,13 +1,16 @@
 //! One thread's core: the issue stage, with what only a whole run shows round it.
 
+mod queue;
+
 use std::array;
 
 use smallvec::SmallVec;
 
+use self::queue::Queue;
 use super::fetch::FetchUnit;
 use super::predictor::Predictor;
 use super::pricing::{PricedInstruction, Producers};
-use crate::machine::{AddressToken, Core, Cycle, Cycles, RegisterSet, StoreBuffer, Timing};
+use crate::machine::{AddressToken, Core, Cycle, Cycles, RegisterSet, StoreBuffer, Timed, Timing};
 use crate::profile_data::Spent;
 
 /// A [`Cycle`] has 32 bits, so a long run starts counting again from here.
@@ -20,6 +23,7 @@ pub(super) struct Pipe<'t> {
     last_issue: Cycle,
     predictor: Option<Predictor>,
     fetch: Option<FetchUnit>,
+    queue: Option<Queue<'t>>,
     stores: StoreBuffer,
     /// One for each register unit.
     tokens: [AddressToken; RegisterSet::CAPACITY],
@@ -35,6 +39,7 @@ impl<'t> Pipe<'t> {
             last_issue: Cycle::START,
             predictor: timing.prediction.map(Predictor::new),
             fetch: timing.flash.map(FetchUnit::new),
+            queue: timing.queue_entries.map(|entries| Queue::new(timing, entries.get().into())),
             stores: StoreBuffer::default(),
             tokens: array::from_fn(|unit| AddressToken::arbitrary(unit as u64)),
             tokens_made: RegisterSet::CAPACITY as u64,
@@ -51,13 +56,21 @@ impl<'t> Pipe<'t> {
         }
 
         let now = self.core.cycle();
-        let (ready, is_for_load) = instruction.ready(self.timing, &self.producers);
-        let (issued, readable) = if self.timing.forwards_stores {
-            self.issue_after_stores(instruction, ready)
-        } else {
-            (self.core.issue(instruction.timed, ready), Cycle::START)
+        let (operands, is_for_load) = instruction.ready(self.timing, &self.producers);
+        let (timed, admitted) = match &self.queue {
+            Some(queue) => queue.admit(instruction),
+            None => (instruction.timed, Cycle::START),
         };
-        instruction.record(issued, &mut self.producers);
+        let ready = admitted.max(operands - Cycles::from(timed.late));
+        let (issued, readable) = if self.timing.forwards_stores {
+            self.issue_after_stores(instruction, timed, ready)
+        } else {
+            (self.core.issue(timed, ready), Cycle::START)
+        };
+        instruction.record(issued.max(operands), &mut self.producers);
+        if let Some(queue) = &mut self.queue {
+            queue.follow(instruction, issued, &mut self.producers);
+        }
         self.last_issue = issued;
 
         spent.instructions += 1;
@@ -76,14 +89,14 @@ impl<'t> Pipe<'t> {
     }
 
     /// Returns its cycle, and the first in which the stores would have let it issue.
-    fn issue_after_stores(&mut self, instruction: &PricedInstruction, ready: Cycle) -> (Cycle, Cycle) {
-        let PricedInstruction { op, timed, reads, writes, .. } = instruction;
+    fn issue_after_stores(&mut self, instruction: &PricedInstruction, timed: Timed, ready: Cycle) -> (Cycle, Cycle) {
+        let PricedInstruction { op, reads, writes, .. } = instruction;
         let arguments: SmallVec<[AddressToken; 8]> =
             reads.iter().map(|it| self.tokens[usize::from(it.first)]).collect();
         let argument = |index: usize| arguments[index];
         let readable = self.stores.ready(op, argument);
-        let issued = self.core.issue(*timed, ready.max(readable));
-        self.stores.record(op, *timed, issued, argument);
+        let issued = self.core.issue(timed, ready.max(readable));
+        self.stores.record(op, timed, issued, argument);
         for (index, (register, _)) in writes.iter().enumerate() {
             self.tokens_made += 1;
             let fresh = AddressToken::arbitrary(self.tokens_made);
@@ -127,5 +140,11 @@ impl<'t> Pipe<'t> {
         if let Some(fetch) = &mut self.fetch {
             fetch.rebase(passed);
         }
+        if let Some(queue) = &mut self.queue {
+            queue.rebase(passed);
+        }
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -30,7 +30,10 @@ struct Pair<'a> {
     measured: f64,
     modelled: f64,
     is_recorded: bool,
+    is_for_development: bool,
 }
+
+type PairsByCore<'a> = BTreeMap<&'a str, Vec<Pair<'a>>>;
 
 impl Pair<'_> {
     /// Negative where the model is faster than the core.
@@ -66,29 +69,39 @@ pub fn measure(settings: &Settings, findings: &mut Findings) -> Result<()> {
     pairs.extend(recorded_pairs(settings, &table));
     ensure!(!pairs.is_empty() || settings.parts.is_empty(), "--only matches no measured kernel");
 
-    let mut by_core = BTreeMap::<&str, Vec<Pair>>::new();
+    let mut scored = PairsByCore::new();
+    let mut studied = PairsByCore::new();
     for pair in pairs {
-        by_core.entry(pair.core).or_default().push(pair);
+        let part = if pair.is_for_development { &mut studied } else { &mut scored };
+        part.entry(pair.core).or_default().push(pair);
     }
-    println!("\n== CPU models against measured cycles");
-    if settings.list {
-        print_pairs(by_core.values().flatten());
-    }
-    println!("core        pairs  recorded  mean error   worst    bias");
-    for (core, pairs) in &by_core {
-        let Errors { mean, worst, bias } = errors(pairs);
-        let recorded = pairs.iter().filter(|pair| pair.is_recorded).count();
-        println!("{core:11} {:5} {recorded:9} {mean:10.1}% {worst:6.1}% {bias:+6.1}%", pairs.len());
-    }
+    print_part(settings, "CPU models against measured cycles", &scored);
+    print_part(settings, "The development kernels, which are no part of the score", &studied);
 
     // A part of the kernels says nothing of the targets.
     if settings.only.is_none() {
         let listing = process::output(Command::new(&settings.loopwright).arg("cpus"))?;
-        for (core, pairs) in &by_core {
+        for (core, pairs) in &scored {
             judge(core, pairs, &listing, findings);
         }
     }
     Ok(())
+}
+
+fn print_part(settings: &Settings, title: &str, part: &PairsByCore) {
+    if part.is_empty() {
+        return;
+    }
+    println!("\n== {title}");
+    if settings.list {
+        print_pairs(part.values().flatten());
+    }
+    println!("core        pairs  recorded  mean error   worst    bias");
+    for (core, pairs) in part {
+        let Errors { mean, worst, bias } = errors(pairs);
+        let recorded = pairs.iter().filter(|pair| pair.is_recorded).count();
+        println!("{core:11} {:5} {recorded:9} {mean:10.1}% {worst:6.1}% {bias:+6.1}%", pairs.len());
+    }
 }
 
 fn errors(pairs: &[Pair]) -> Errors {
@@ -112,6 +125,7 @@ fn priced_pairs<'a>(settings: &Settings, packages: &Packages, series: &'a Packag
                 measured: kernel.measured[index],
                 modelled: modelled[index],
                 is_recorded: false,
+                is_for_development: kernel.development,
             });
         }
     }
@@ -131,6 +145,7 @@ fn recorded_pairs<'a>(settings: &Settings, table: &'a Table) -> Vec<Pair<'a>> {
                     measured: kernel.measured[index],
                     modelled: kernel.modelled[index],
                     is_recorded: true,
+                    is_for_development: kernel.development,
                 });
             }
         }

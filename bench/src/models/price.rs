@@ -18,8 +18,11 @@ const CALLER: &str = include_str!("../../c/measured.c");
 const DAV1D_CONFIG: &str = include_str!("../../c/dav1d_config.h");
 /// The table's `packaged` kernels are those that this release has as they were measured.
 const DAV1D_VERSION: &str = "1.0.0";
-/// How often `TIME` in the caller calls the kernel.
+/// How often a round of `TIME` in the caller calls the kernel.
 const REPEATS: usize = 4;
+/// The rounds that train the branch predictor. A profile starts with it untrained, so the round that counts is the
+/// difference between a program with so many and one with a round more.
+const TRAINING_ROUNDS: usize = 2;
 
 pub struct Packages {
     dav1d: PathBuf,
@@ -66,25 +69,29 @@ pub fn modelled(
     object: &Path,
 ) -> Result<Vec<f64>> {
     let scratch = tempfile::tempdir()?;
-    let [caller, program] = ["caller.c", "program"].map(|name| scratch.path().join(name));
+    let [caller, shorter, longer] = ["caller.c", "shorter", "longer"].map(|name| scratch.path().join(name));
     fs::write(&caller, CALLER)?;
 
     let call = kernel.call.strip_suffix(')').and_then(|call| call.split_once('('));
     let (function, arguments) = call.context("`call` is no call")?;
     let sizes = if kernel.n.is_empty() { &[0] } else { &kernel.n[..] };
     let calls: Vec<String> = sizes.iter().map(|size| format!("TIME({size}, {arguments})")).collect();
-    let mut compiler = Compiler::Gcc.driver(target(series.architecture).profile());
-    compiler.args(["-O2", "-static", "-nostdlib", "-fno-pie", "-fno-stack-protector"]);
-    compiler.arg(format!("-DKERNEL={function}")).arg(format!("-DSET_UP={}", kernel.set_up));
-    compiler.arg(format!("-DCALLS={}", calls.join(" ")));
-    process::run(compiler.arg(caller).arg(object).arg("-o").arg(&program))?;
+    for (program, rounds) in [(&shorter, TRAINING_ROUNDS), (&longer, TRAINING_ROUNDS + 1)] {
+        let mut compiler = Compiler::Gcc.driver(target(series.architecture).profile());
+        compiler.args(["-O2", "-static", "-nostdlib", "-fno-pie", "-fno-stack-protector"]);
+        compiler.arg(format!("-DKERNEL={function}")).arg(format!("-DSET_UP={}", kernel.set_up));
+        compiler.arg(format!("-DROUNDS={rounds}")).arg(format!("-DCALLS={}", calls.join(" ")));
+        process::run(compiler.arg(&caller).arg(object).arg("-o").arg(program))?;
+    }
 
     let units = (REPEATS * sizes.len()) as f64 * f64::from(kernel.bytes.unwrap_or(1));
     let mut figures = Vec::new();
     for core in &series.cores {
-        let profiling =
-            Profiling { program: &program, cpu: core, marks: ["start_timing", "stop_timing"], emulator: None };
-        figures.push(profiling.run(settings)?.cycles as f64 / units);
+        let cycles = |program| -> Result<f64> {
+            let profiling = Profiling { program, cpu: core, marks: ["start_timing", "stop_timing"], emulator: None };
+            Ok(profiling.run(settings)?.cycles as f64)
+        };
+        figures.push((cycles(&longer)? - cycles(&shorter)?) / units);
     }
     Ok(figures)
 }

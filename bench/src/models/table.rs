@@ -56,6 +56,9 @@ pub struct PackagedKernel {
     pub bytes: Option<u32>,
     /// A figure for each core.
     pub measured: Vec<f64>,
+    /// Its errors have been studied to mend the models, so it is no part of their score.
+    #[serde(default)]
+    pub development: bool,
 }
 
 #[derive(Deserialize)]
@@ -73,6 +76,8 @@ pub struct RecordedKernel {
     pub name: String,
     pub measured: Vec<f64>,
     pub modelled: Vec<f64>,
+    #[serde(default)]
+    pub development: bool,
 }
 
 impl Table {

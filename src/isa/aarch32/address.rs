@@ -13,6 +13,9 @@ use crate::ir::{Access, AccessKind, Linear, Meaning, Restriction, Role, Term};
 use crate::isa::arm::reference::Reference;
 use crate::machine::Register;
 
+/// The bits that NEON moves in a cycle, so that a stronger alignment gains nothing.
+const WIDEST_ALIGNMENT: u32 = 128;
+
 /// Where an instruction that moves a list starts and how far it moves its base, for a list of `size` bytes.
 pub(super) fn sweep(name: &str, size: i64) -> (i64, i64) {
     let loads = !name.contains("st");
@@ -64,6 +67,13 @@ impl InstBuilder {
         }
         if access.write_back {
             self.op.class = Cow::Borrowed(&self.form.updating_class);
+        }
+        if let Address::Single(written, AddressingMode::Structure, size) = address
+            && let OperandToken::Memory(memory) = written.token
+            && memory.alignment.map_or(8, u32::from) >= (8 * size).min(WIDEST_ALIGNMENT)
+        {
+            let (own, ending) = self.op.class.split_at(self.form.class.len());
+            self.op.class = Cow::Owned(format!("{own}.aligned{ending}"));
         }
         self.op.access = Some(access);
         Some(text)

@@ -21,6 +21,7 @@ pub(in crate::machine) struct TimingTable {
     #[serde(default)]
     taken_branch: u8,
     prediction: Option<Prediction>,
+    queue: Option<QueueRow>,
     #[serde(default)]
     store_forwarding: u8,
     #[serde(default)]
@@ -34,6 +35,14 @@ pub(in crate::machine) struct TimingTable {
     forwarding: Vec<ForwardingRow>,
     #[serde(default)]
     hazards: Vec<HazardRow>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct QueueRow {
+    entries: NonZeroU8,
+    /// The classes that the core runs itself.
+    except: Vec<String>,
 }
 
 /// What a write-back adds to an access.
@@ -65,6 +74,8 @@ struct ClassRow {
     out_of_order: bool,
     taken: Option<u8>,
     forwards: Option<u8>,
+    #[serde(default)]
+    late: u8,
     pointer: Option<String>,
     words_per_cycle: Option<NonZeroU8>,
 }
@@ -102,6 +113,7 @@ impl Timing {
 
         let units = read_units(&table.units)?;
         let by_name = read_names(&table)?;
+        let unqueued = table.queue.as_ref().map(|queue| matching(&table, "queue", &queue.except)).transpose()?;
         let mut classes = Vec::new();
         for (index, (name, row)) in table.classes.iter().enumerate() {
             let timed = Timed {
@@ -113,6 +125,8 @@ impl Timing {
                 in_order: table.in_order_write_back && !row.out_of_order,
                 taken: row.taken.unwrap_or(table.taken_branch),
                 forwards: row.forwards.unwrap_or(table.store_forwarding),
+                late: row.late,
+                is_queued: unqueued.as_ref().is_some_and(|rows| !rows.contains(&index)),
                 ..Timed::default()
             };
             let uses = read_uses(&row.uses, &units).map_err(|cause| format!("class `{name}`: {cause}"))?;
@@ -136,6 +150,7 @@ impl Timing {
             issue_width: table.issue_width,
             prediction: table.prediction,
             flash: None,
+            queue_entries: table.queue.as_ref().map(|queue| queue.entries),
             forwards_stores: classes.iter().any(|class| class.timed.forwards > 0),
             update_slots: table.address_update.slots,
             padded: &[],

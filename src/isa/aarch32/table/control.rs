@@ -13,7 +13,7 @@ pub(super) const ROWS: &[Row] = &[
     // Branches. A condition makes a `b` a branch on flags.
     plain("b bal", "label", "branch").control(Jump),
     plain("bx", "r", "branch.indirect").control(Jump),
-    plain("blx blxns", "r =(lr)", "branch.call").control(Call),
+    plain("blx blxns", "r =(lr)", "branch.call.register").control(Call),
     plain("bl blx", "label =(lr)", "branch.call").control(Call),
     plain("cbz", "r:low label", "branch.register").control(OnZero(true)).thumb(),
     plain("cbnz", "r:low label", "branch.register").control(OnZero(false)).thumb(),

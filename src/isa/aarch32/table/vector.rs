@@ -23,8 +23,8 @@ pub(super) const ROWS: &[Row] = &[
     row("vqabs vqneg", SIGNED, "=v v", "vec.sum").sticky(),
     row("vmax vmin", EITHER_SIGN, "=v v v", "vec.minmax"),
     // Products.
-    row("vmul", INTEGERS, "=v v v", "vec.mul"),
-    row("vqdmulh vqrdmulh", "s32 s16", "=v v v", "vec.mul").sticky(),
+    row("vmul", INTEGERS, "=v v v", "vec.mul.element"),
+    row("vqdmulh vqrdmulh", "s32 s16", "=v v v", "vec.mul.element").sticky(),
     // Shifts.
     row("vshl", ALL_INTEGERS, "=v v #left", "vec.shift"),
     row("vshr", ALL_EITHER_SIGN, "=v v #right", "vec.shift"),
@@ -32,7 +32,7 @@ pub(super) const ROWS: &[Row] = &[
     row("vsli", "32 16 8 64", "~v v #left", "vec.shift.insert"),
     row("vsri", "32 16 8 64", "~v v #right", "vec.shift.insert"),
     row("vrshr", ALL_EITHER_SIGN, "=v v #right", "vec.shift.round"),
-    row("vrshl", ALL_EITHER_SIGN, "=v v v", "vec.shift.round"),
+    row("vrshl", ALL_EITHER_SIGN, "=v v v", "vec.shift.round.register"),
     row("vqshl", ALL_EITHER_SIGN, "=v v #left", "vec.shift.saturate").sticky(),
     row("vqshlu", "s32 s16 s8 s64", "=v v #left", "vec.shift.saturate").sticky(),
     row("vqshl vqrshl", ALL_EITHER_SIGN, "=v v v", "vec.shift.saturate").sticky(),

@@ -147,6 +147,9 @@ fn classes_lanes_and_fields() {
         ("vcmul.f32 q0, q1, q2, #90", "vec.q.fp.complex", 4, 64),
         ("vmlava.s16 r0, q1, q2", "vec.q.mla.reduce", 8, 16),
         ("vmla.f32 d0, d1, d2[1]", "vec.d.fp.mla", 2, 128),
+        ("vmlal.s32 q0, d2, d3", "vec.q.mla.long.w", 2, 128),
+        ("vld1.8 {d0, d1}, [r0:64]!", "load.list2.d.updating", 0, 128),
+        ("vld1.8 {d0, d1}, [r0:128]!", "load.list2.d.aligned.updating", 0, 128),
         ("veor q0, q1, q2", "vec.q.logic", 0, 8),
     ] {
         let instruction = thumb(text);

@@ -15,7 +15,7 @@ pub(super) const ROWS: &[Row] = &[
     row("tbnz", "$0 #!0..$1 label", "w/31 x/63", "branch.register").control(Control::OnBit(true)),
     row("br", "x", "", "branch.indirect").control(Control::Jump),
     row("bl", "label =(x30)", "", "branch.call").control(Control::Call),
-    row("blr", "x =(x30)", "", "branch.call").control(Control::Call),
+    row("blr", "x =(x30)", "", "branch.call.register").control(Control::Call),
     row("ret", "$0", "(x30) x", "branch.indirect").control(Control::Return),
     row("brk hlt udf", "#0..65535", "", "system").barrier().control(Control::Trap),
     // Barriers and hints.
