@@ -58,7 +58,7 @@ impl Aarch32Assembler {
         let number = name.strip_prefix("cortex-m").map(|rest| rest.trim_end_matches(|it: char| !it.is_ascii_digit()));
         let early = matches!(number, Some("0" | "1" | "23")) || name.starts_with("arm") && !name.starts_with("arm1156");
         self.architecture(number.is_some(), early, matches!(number, Some("52" | "55" | "85")));
-        self.has_a32 = name.starts_with("cortex-a") || name == "swift";
+        self.has_a32 = name.starts_with("cortex-a") || name.starts_with("cortex-r") || name == "swift";
     }
 
     /// Takes note of a directive, and says whether it is one of those that it follows.

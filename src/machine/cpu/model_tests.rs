@@ -137,6 +137,19 @@ fn neon_on_cortex_a8_and_a9_reads_early_for_a_shift_and_late_for_an_accumulator(
 }
 
 #[test]
+fn neon_on_cortex_a8_and_a9_is_slower_on_words_and_without_an_alignment() {
+    for cpu in ["cortex-a8", "cortex-a9"] {
+        assert_eq!(issue(cpu, "vec.q.mul.long.h vec.q.mul.long.w vec.q.mul.w vec.q.add"), [0, 1, 3, 7], "{cpu}");
+        assert_eq!(issue(cpu, "load.list2.d.aligned load.list2.d load.list2.d"), [0, 1, 3], "{cpu}");
+    }
+}
+
+#[test]
+fn cortex_m52_overlaps_no_vector_instructions() {
+    assert_eq!(issue("cortex-m52", "load.q vec.q.add vec.q.mul store.q"), [0, 4, 8, 12]);
+}
+
+#[test]
 fn cortex_m4_pipelines_a_run_of_loads() {
     assert_eq!(issue("cortex-m4", "load.int load.int load.int int.alu"), [0, 1, 2, 4]);
     assert_eq!(issue("cortex-m4", "load.int store.int:0 int.alu"), [0, 1, 2]);

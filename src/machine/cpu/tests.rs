@@ -19,9 +19,11 @@ fn the_built_in_models_load_under_their_own_names() {
         assert_eq!(cpu.has(Erratum::MultiplyAfterAccess), name == "cortex-a53");
         let is_cross_checked = ["cortex-a53", "cortex-a55", "cortex-m7", "cortex-m55"].contains(&name);
         assert_eq!(cpu.timings().len(), 1 + usize::from(is_cross_checked));
-        assert_eq!(cpu.runs("aarch64"), ["cortex-a53", "cortex-a55", "generic"].contains(&name));
-        let has_loops = ["cortex-m55", "cortex-m85"].contains(&name);
-        assert_eq!([cpu.runs("aarch32"), !cpu.runs("llvm"), cpu.has_interlocks()], [name != "vliw"; 3]);
+        let only_64 = ["cortex-a510", "cortex-a520"].contains(&name);
+        let both = ["cortex-a35", "cortex-a53", "cortex-a55", "generic"].contains(&name);
+        assert_eq!([cpu.runs("aarch64"), cpu.runs("aarch32")], [only_64 || both, !only_64 && name != "vliw"]);
+        let has_loops = ["cortex-m52", "cortex-m55", "cortex-m85"].contains(&name);
+        assert_eq!([!cpu.runs("llvm"), cpu.has_interlocks()], [name != "vliw"; 2]);
         assert!(cpu.timings().iter().all(|timing| timing.has_hardware_loops() == has_loops));
     }
 }
