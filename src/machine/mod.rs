@@ -10,6 +10,7 @@ mod simulator;
 mod store_buffer;
 mod target;
 mod timing;
+mod token;
 
 pub use cpu::Cpu;
 pub(crate) use cpu::Erratum;
@@ -20,6 +21,8 @@ pub(crate) use pairs::{Fusion, PairClass};
 pub(crate) use register::{Register, RegisterSet};
 pub(crate) use register_env::{BANKS, Pressure, RegisterEnv, bank};
 pub(crate) use simulator::Core;
-pub(crate) use store_buffer::{AddressToken, StoreBuffer};
+pub(crate) use store_buffer::StoreBuffer;
 pub(crate) use target::{CounterUse, Counting, Encoding, LoopIntrinsics, LoopUnit, Machine, Side, Step, Target};
 pub(crate) use timing::{Output, Timed, Timing};
+
+pub(crate) use token::ValueToken;

@@ -15,6 +15,11 @@ pub(crate) const PRICED_ELEMENTS: [u64; 3] = [64, 256, 1000];
 pub(crate) const NESTED_ELEMENTS: [u64; 2] = [8, 16];
 /// What such a loop must gain on average to be worth the risk that it is shorter still.
 pub(crate) const LEAST_NESTED_GAIN: f64 = 0.05;
+/// An outer loop of up to so many instructions gets a plain copy, to which a short inner loop is turned away once and
+/// for all. More spares longer loops a guard that costs them less, for more bytes.
+pub(crate) const MAX_COPIED_NEST: usize = 128;
+/// The ways through a body with branches on which a rewrite is checked to lose nothing.
+pub(crate) const MOST_PRICED_PATHS: usize = 8;
 /// The smallest speed-up that is worth changing code for. A lower one changes more loops for gains that lie within the
 /// error of the model.
 pub(crate) const LEAST_SPEED_UP: f64 = 1.02;

@@ -2,7 +2,7 @@
 
 use super::context::Context;
 use super::encode::{as_encoded, code_bytes};
-use crate::analysis::{LoopAnalysis, MinTripCount};
+use crate::analysis::{LoopAnalysis, MinTripCount, Sum};
 use crate::machine::{FlashTiming, Timing};
 use crate::options::tuning::{
     FEW_TRIPS, LEAST_KEPT_SPEED, LEAST_NESTED_GAIN, LEAST_SPEED_UP, MOST_GUARD_CYCLES, NESTED_ELEMENTS,
@@ -42,6 +42,8 @@ pub(super) struct CostModel {
     coarse_above: u64,
     /// The original's cycles for an iteration.
     pub before: PerModel<f64>,
+    /// The count of an inner loop that nothing says is long.
+    pub doubtful_count: Option<Sum>,
     /// What a mispredicted branch loses. The branch that leaves a loop is taken to be one.
     mispredicted: PerModel<f64>,
     /// Every entry has the same count, so the branches round a remainder are predicted.
@@ -88,9 +90,11 @@ impl CostModel {
         trips.dedup();
 
         let mut short_trips = Vec::new();
+        let mut doubtful_count = None;
         if context.profile.depth > 1 && given.is_none() {
             short_trips.extend(NESTED_ELEMENTS.map(|all| all.div_ceil(elements)));
             short_trips.retain(|short| (promised..trips[0]).contains(short));
+            doubtful_count = analysis.count().map(|count| count.span(false).0);
         }
 
         let is_coarse = context.function.receives_flags() && known.is_none();
@@ -101,6 +105,7 @@ impl CostModel {
         CostModel {
             trips,
             short_trips,
+            doubtful_count,
             is_steady: stated.is_some() || histogram.len() == 1,
             histogram,
             coarse_above,

@@ -3,14 +3,15 @@
 use super::context::Context;
 use super::cost_model::{Cost, CostModel};
 use super::encode::{code_bytes, encode, loop_cycles};
+use super::paths::loses_on_a_path;
 use super::reorder::{BlockScheduler, permute};
-use crate::analysis::{AccessAddress, Addresses, FlowGraph, Liveness, find_loops, longest_path};
+use crate::analysis::{AccessAddress, Addresses, FlowGraph, Liveness, find_loops, longest_path, loops_of};
 use crate::ir::Block;
 use crate::machine::Timing;
 use crate::options::Pass;
 use crate::regalloc::{Assignment, assign};
 use crate::remark::{Failure, Reason};
-use crate::rewrite::{Placement, ReducedLoop, Rewrite, Summary, VersionedLoop};
+use crate::rewrite::{Placement, ReducedLoop, RepeatedGuard, Rewrite, Summary, VersionedLoop};
 use crate::schedule::{PathSimulation, PerModel};
 
 /// A versioned loop with its registers and its price.
@@ -47,7 +48,7 @@ impl AllocatedLoop {
     }
 
     /// Shorter calls than `threshold` take the original loop.
-    pub fn into_rewrite(self, mut summary: Summary, threshold: u64) -> Rewrite {
+    pub fn into_rewrite(self, mut summary: Summary, threshold: u64, repeated_guard: Option<RepeatedGuard>) -> Rewrite {
         summary.ii = self.ii();
         let AllocatedLoop { versioned, assignment, cost, .. } = self;
         let VersionedLoop { function, versioning, kernel, layout, sheltered, trusts_promise, .. } = versioned;
@@ -57,7 +58,7 @@ impl AllocatedLoop {
         }
         summary.in_hardware = kernel.is_some_and(|(_, latch)| function.blocks[latch].terminator.counts_down());
         summary.uses_min_trips = trusts_promise;
-        Rewrite { function, assignment, placement: Placement::Before { layout, sheltered }, summary }
+        Rewrite { function, assignment, placement: Placement::Before { layout, sheltered, repeated_guard }, summary }
     }
 }
 
@@ -80,7 +81,13 @@ pub(super) fn finish(
         summary.gain = gain(cost_model, cost).ok_or(Reason::NoGain)?;
         let break_even = cost_model.break_even(cost).ok_or(Reason::NoGain)?;
         if versioned.count_guard.is_none() || break_even <= threshold.max(versioned.versioning.fewest_trips()) {
-            return Ok(allocated.into_rewrite(summary, threshold.max(break_even)));
+            let has_branches = versioned.copied.len() > 1;
+            if has_branches && loops_of(context.function).iter().any(|it| loses_on_a_path(context, it, versioned)) {
+                return Err(Reason::NoGain.into());
+            }
+            let guard = versioned.count_guard.zip(cost_model.doubtful_count.clone());
+            let repeated_guard = guard.map(|(block, count)| RepeatedGuard { block, count });
+            return Ok(allocated.into_rewrite(summary, threshold.max(break_even), repeated_guard));
         }
         threshold = break_even;
     }

@@ -17,6 +17,7 @@ mod hardware_loop;
 mod insight;
 mod legality;
 mod manager;
+mod paths;
 mod pipeline;
 mod reorder;
 mod requested;

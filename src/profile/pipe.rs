@@ -10,7 +10,7 @@ use self::queue::Queue;
 use super::fetch::FetchUnit;
 use super::predictor::Predictor;
 use super::pricing::{PricedInstruction, Producers};
-use crate::machine::{AddressToken, Core, Cycle, Cycles, RegisterSet, StoreBuffer, Timed, Timing};
+use crate::machine::{ValueToken, Core, Cycle, Cycles, RegisterSet, StoreBuffer, Timed, Timing};
 use crate::profile_data::Spent;
 
 /// A [`Cycle`] has 32 bits, so a long run starts counting again from here.
@@ -26,7 +26,7 @@ pub(super) struct Pipe<'t> {
     queue: Option<Queue<'t>>,
     stores: StoreBuffer,
     /// One for each register unit.
-    tokens: [AddressToken; RegisterSet::CAPACITY],
+    tokens: [ValueToken; RegisterSet::CAPACITY],
     tokens_made: u64,
 }
 
@@ -41,7 +41,7 @@ impl<'t> Pipe<'t> {
             fetch: timing.flash.map(FetchUnit::new),
             queue: timing.queue_entries.map(|entries| Queue::new(timing, entries.get().into())),
             stores: StoreBuffer::default(),
-            tokens: array::from_fn(|unit| AddressToken::arbitrary(unit as u64)),
+            tokens: array::from_fn(|unit| ValueToken::named(unit as u64)),
             tokens_made: RegisterSet::CAPACITY as u64,
         }
     }
@@ -91,7 +91,7 @@ impl<'t> Pipe<'t> {
     /// Returns its cycle, and the first in which the stores would have let it issue.
     fn issue_after_stores(&mut self, instruction: &PricedInstruction, timed: Timed, ready: Cycle) -> (Cycle, Cycle) {
         let PricedInstruction { op, reads, writes, .. } = instruction;
-        let arguments: SmallVec<[AddressToken; 8]> =
+        let arguments: SmallVec<[ValueToken; 8]> =
             reads.iter().map(|it| self.tokens[usize::from(it.first)]).collect();
         let argument = |index: usize| arguments[index];
         let readable = self.stores.ready(op, argument);
@@ -99,8 +99,8 @@ impl<'t> Pipe<'t> {
         self.stores.record(op, timed, issued, argument);
         for (index, (register, _)) in writes.iter().enumerate() {
             self.tokens_made += 1;
-            let fresh = AddressToken::arbitrary(self.tokens_made);
-            self.tokens[usize::from(register.first)] = AddressToken::of_result(op, index, argument).unwrap_or(fresh);
+            let fresh = ValueToken::named(self.tokens_made);
+            self.tokens[usize::from(register.first)] = ValueToken::of_result(op, index, argument).unwrap_or(fresh);
         }
         (issued, readable)
     }

@@ -1,5 +1,7 @@
 //! Copies the iterations of a reduced loop: without what it has no need of, and with accesses through its cursors.
 
+use std::collections::BTreeMap;
+
 use super::builder::SumBuilder;
 use super::clone::{Iteration, Policy, ValueMap, copy_iteration};
 use super::cursors::{CursorUse, aim};
@@ -26,11 +28,24 @@ pub(super) struct BodyCopier<'a> {
     pub notes: Vec<CopyNote>,
     /// The blocks made for early exits.
     pub stubs: Vec<Block>,
+    /// For each block of the copies, the original whose branch it ends in.
+    pub copied: BTreeMap<Block, Block>,
+    /// The copies of the blocks that the source has out of line.
+    pub rare: Vec<Block>,
 }
 
 impl<'a> BodyCopier<'a> {
     pub fn new(reduced: &'a ReducedLoop<'a>, pointers: &'a [Value], biases: Option<&'a [i64]>) -> Self {
-        BodyCopier { reduced, pointers, biases, copy: 0, notes: Vec::new(), stubs: Vec::new() }
+        BodyCopier {
+            reduced,
+            pointers,
+            biases,
+            copy: 0,
+            notes: Vec::new(),
+            stubs: Vec::new(),
+            copied: BTreeMap::new(),
+            rare: Vec::new(),
+        }
     }
 
     /// Returns where the last copy ends, and its values.
@@ -149,6 +164,15 @@ impl Policy for BodyCopier<'_> {
 
     fn decided(&self, block: Block) -> Option<usize> {
         self.reduced.counted.stay(block)
+    }
+
+    fn ended(&mut self, to: Block, block: Block) {
+        // A compiler puts what it takes to be rare after the branch that closes the loop.
+        let the_loop = self.reduced.counted.the_loop();
+        let is_rare = the_loop.latches.iter().any(|latch| (the_loop.header..block).contains(latch));
+        if self.copied.insert(to, block).is_none() && is_rare {
+            self.rare.push(to);
+        }
     }
 
     /// Pointers that only the exit wants are worked out on the way to it.

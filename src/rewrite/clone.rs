@@ -79,6 +79,9 @@ pub(crate) trait Policy {
         }
     }
 
+    /// Hears that the copy of `block` has ended in `to`.
+    fn ended(&mut self, _to: Block, _block: Block) {}
+
     /// Hears of each edge that has left the loop for `to`, in case it is to be led elsewhere.
     fn left(&mut self, _map: &ValueMap, _to: Block, _arrival: PendingEdge) {}
 
@@ -202,6 +205,7 @@ impl Copier<'_> {
             onward.push((edge.to, PendingEdge { from: to, index, args }));
         }
         self.function.blocks[to].terminator = terminator;
+        self.policy.ended(to, block);
         for (target, arrival) in onward {
             self.send(target, arrival);
         }

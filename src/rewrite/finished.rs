@@ -1,5 +1,6 @@
 //! A rewrite that is ready for its format to write.
 
+use crate::analysis::Sum;
 use crate::ir::{Block, Function};
 use crate::machine::RegisterSet;
 use crate::options::Pass;
@@ -21,7 +22,15 @@ pub(crate) enum Placement {
         layout: Vec<Block>,
         /// The run of blocks around which the assignment's saved registers are kept on the stack.
         sheltered: Vec<Block>,
+        repeated_guard: Option<RepeatedGuard>,
     },
+}
+
+/// The count guard of an inner loop that may be short, and would then be turned away on every trip of its outer loop.
+pub(crate) struct RepeatedGuard {
+    pub block: Block,
+    /// What it tests, in terms of the function's inputs.
+    pub count: Sum,
 }
 
 /// What a rewrite is and what it is worth, by the model.

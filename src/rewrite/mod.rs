@@ -36,7 +36,7 @@ pub(crate) use counted::CountedLoop;
 pub(crate) use expand::expand;
 pub(crate) use expose_count::{Reshaping, expose_counts};
 pub(crate) use fast_path::{FastPath, VersionedLoop, VersioningParams};
-pub(crate) use finished::{Placement, Rewrite, Summary};
+pub(crate) use finished::{Placement, RepeatedGuard, Rewrite, Summary};
 pub(crate) use one_block::OneBlock;
 pub(crate) use overlap::{OverlapTest, overlap_tests};
 pub(crate) use preheaders::Preheaders;

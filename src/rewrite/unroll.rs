@@ -57,7 +57,14 @@ pub(crate) fn unroll(mut fast: FastPath) -> Option<VersionedLoop> {
 
     let streams = streams.into_iter().zip(&biases).map(|(sum, bias)| sum.offset(-bias)).collect();
     let outputs = reduced.outputs().map(|value| (value, map.get(value))).collect();
-    Some(fast.finish(LoopEnd { block: end, streams, carried: last.carried, outputs, kernel, stubs: copier.stubs }))
+    let BodyCopier { stubs, copied, mut rare, .. } = copier;
+    let mut versioned = fast.finish(LoopEnd { block: end, streams, carried: last.carried, outputs, kernel, stubs });
+
+    // The usual way through the copies then takes no branch, as in the original.
+    rare.retain(|&block| block != last.end);
+    versioned.layout.retain(|block| !rare.contains(block));
+    versioned.layout.extend(rare);
+    Some(VersionedLoop { copied, ..versioned })
 }
 
 /// The offsets that the accesses of all the copies will need from their cursors.

@@ -255,6 +255,7 @@ impl WhileLoop<'_> {
         let stages = self.schedule.stages();
         let leaves_early = pipeline.leaves_early;
         Ok(VersionedLoop {
+            copied: Default::default(),
             versioning: VersioningParams {
                 unroll: 1,
                 stages,

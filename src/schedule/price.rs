@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::ir::{Block, Function, Inst, Origin, Role, Terminator, Type, Value};
-use crate::machine::{AddressToken, Core, Cycle, Cycles, Output, StoreBuffer, Timed, Timing};
+use crate::machine::{Core, Cycle, Cycles, Output, StoreBuffer, Timed, Timing, ValueToken};
 
 /// Iterations that fill the pipeline, and iterations that are then timed.
 const WARM_UP: usize = 2;
@@ -37,7 +37,7 @@ pub(crate) struct PathSimulation<'a> {
     /// When the instruction that makes each value issued.
     values: SecondaryMap<Value, Option<(Cycle, Output)>>,
     /// These are followed only where stores hold up loads. A value with none has that of its number.
-    tokens: SecondaryMap<Value, Option<AddressToken>>,
+    tokens: SecondaryMap<Value, Option<ValueToken>>,
     tokens_made: u64,
     stores: StoreBuffer,
     /// For each instruction of the last block run.
@@ -70,20 +70,20 @@ impl<'a> PathSimulation<'a> {
         self.values[value].map_or(Cycle::START, |(issued, output)| issued + delay(output))
     }
 
-    fn token(&self, value: Value) -> AddressToken {
-        self.tokens[value].unwrap_or(AddressToken::arbitrary(value.as_u32().into()))
+    fn token(&self, value: Value) -> ValueToken {
+        self.tokens[value].unwrap_or(ValueToken::named(value.as_u32()))
     }
 
     /// Issues an instruction whose operands are `ready`, once the stores that it reads let it.
     fn issue_after_stores(&mut self, inst: &Inst, timed: Timed, ready: Cycle) -> Cycle {
-        let arguments: Vec<AddressToken> = inst.args.iter().map(|&arg| self.token(arg)).collect();
+        let arguments: Vec<ValueToken> = inst.args.iter().map(|&arg| self.token(arg)).collect();
         let argument = |index: usize| arguments[index];
         let issued = self.core.issue(timed, ready.max(self.stores.ready(&inst.op, argument)));
         self.stores.record(&inst.op, timed, issued, argument);
         for (index, &result) in inst.results.iter().enumerate() {
             self.tokens_made += 1;
-            let fresh = AddressToken::arbitrary(self.tokens_made);
-            self.tokens[result] = Some(AddressToken::of_result(&inst.op, index, argument).unwrap_or(fresh));
+            let fresh = ValueToken::named(self.tokens_made);
+            self.tokens[result] = Some(ValueToken::of_result(&inst.op, index, argument).unwrap_or(fresh));
         }
         issued
     }

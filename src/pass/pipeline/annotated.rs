@@ -66,7 +66,7 @@ impl ExpandedSchedule {
         // The user has asked for it, so it counts as a gain whatever the model says.
         let summary =
             Summary { stages, overlap_tests: self.overlap_tests, gain: 1.0, annotation, ..Summary::of(Pass::Pipeline) };
-        self.allocated.into_rewrite(summary, threshold)
+        self.allocated.into_rewrite(summary, threshold, None)
     }
 }
 

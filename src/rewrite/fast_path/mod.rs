@@ -17,6 +17,7 @@
 mod guards;
 mod hand_over;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::builder::SumBuilder;
@@ -120,6 +121,8 @@ pub(crate) struct VersionedLoop {
     pub sheltered: Vec<Block>,
     /// The kernel comes from a modulo schedule, so its order is settled and it has an initiation interval.
     pub is_scheduled: bool,
+    /// For each block of a body that is only unrolled, the original whose branch it ends in.
+    pub copied: BTreeMap<Block, Block>,
 }
 
 /// Copies an iteration whose counted test fails.
@@ -283,6 +286,7 @@ impl<'a> FastPath<'a> {
             trusts_promise,
             sheltered,
             is_scheduled: false,
+            copied: BTreeMap::new(),
         }
     }
 

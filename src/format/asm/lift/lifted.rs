@@ -2,6 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 
+use super::outer_loop::OuterLoop;
 use crate::ir::{Block, Function, Origin, Type, Value};
 use crate::isa::interface::Mode;
 use crate::machine::{Machine, Register, RegisterEnv, RegisterSet, bank};
@@ -41,6 +42,7 @@ pub(crate) struct LoopPlacement {
     /// The last block before the header that ends in a transfer, unless it is in a loop that this one is not in: a fast
     /// path of that loop would come here without running it.
     pub guard: Option<Block>,
+    pub outer: Option<OuterLoop>,
 }
 
 /// A way out of a lifted loop.

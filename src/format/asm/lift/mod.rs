@@ -10,6 +10,7 @@ mod errata;
 mod legality;
 pub(super) mod lifted;
 mod masking;
+pub(super) mod outer_loop;
 mod pairs;
 mod points_to;
 mod ranges;

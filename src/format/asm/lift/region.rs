@@ -181,6 +181,9 @@ impl<'a> RoutineLifter<'a, '_> {
             let approach = lifter.approach(routine, &layout.loops, the_loop);
             placement.alone = approach.is_some_and(|approach| !rewritten.any(|block| approach.contains(block)));
             placement.guard = lifter.guard(routine, &layout.loops, the_loop.header);
+            if lanes.is_none() {
+                placement.outer = lifter.outer_loop(routine, &layout.loops, the_loop);
+            }
         }
         lifted
     }

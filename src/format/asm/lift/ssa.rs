@@ -113,6 +113,7 @@ impl AsmLifter<'_> {
             lanes,
             alone: false,
             guard: None,
+            outer: None,
         });
         lifted
     }

@@ -105,7 +105,7 @@ impl Routine<'_> {
     }
 
     /// Those of the blocks, in the order given.
-    pub fn statements_in(&self, blocks: &[Block]) -> impl Iterator<Item = Origin> + Clone {
+    pub fn statements_in(&self, blocks: &[Block]) -> impl DoubleEndedIterator<Item = Origin> + Clone {
         blocks.iter().flat_map(|&block| self.statements_of(block)).copied()
     }
 

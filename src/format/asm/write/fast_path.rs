@@ -35,6 +35,8 @@ pub(super) struct FastPathWriter<'a> {
     /// Empty when nothing is saved.
     pub sheltered: &'a [Block],
     pub prefix: String,
+    /// The count guard, and the routine's blocks of which it is to lead to a plain copy.
+    pub plain_copy: Option<(Block, &'a [Block])>,
 }
 
 impl FastPathWriter<'_> {
@@ -42,7 +44,7 @@ impl FastPathWriter<'_> {
         self.routine.statements_in(&self.placement.blocks)
     }
 
-    pub fn write(&self, avoids_erratum: bool) -> Result<Patch, Failure> {
+    pub fn write(mut self, avoids_erratum: bool) -> Result<Patch, Failure> {
         let program = self.program;
         let statements = &program.source.statements;
         let LoopPlacement { header, lifted_header, .. } = *self.placement;
@@ -56,13 +58,19 @@ impl FastPathWriter<'_> {
             return Err(Reason::Directive(".cfi".into()).into());
         }
 
+        // The guard has to turn a call away with its registers and its stack as they came.
+        self.plain_copy = self.plain_copy.filter(|&(guard, _)| {
+            let mut targets = self.rewrite.function.successors(guard).map(|to| self.resolve(to));
+            !self.sheltered.contains(&guard) && targets.any(|to| to == lifted_header)
+        });
+
         let mut listing = self.open_listing(place, avoids_erratum)?;
         let guard = if keeps_original { None } else { self.zero_guard() };
         let starts_loop = guard.is_none();
         let mut edits = guard.unwrap_or_default();
         // The block that the new code falls into.
         let follows = if keeps_original {
-            (top == header).then_some(lifted_header)
+            (top == header && self.plain_copy.is_none()).then_some(lifted_header)
         } else if avoids_erratum && self.has_wide_accumulate() {
             // The code below may be reordered, so that any of its instructions comes first.
             None
@@ -71,6 +79,10 @@ impl FastPathWriter<'_> {
         };
         let area = SaveArea::new(program.isa(), self.rewrite.assignment.saved, frame, self.lifted.stack_offset);
         self.list_blocks(&mut listing, &area, follows, starts_loop, &mut edits)?;
+
+        if let Some((_, blocks)) = self.plain_copy {
+            self.list_plain_copy(&mut listing, blocks, &mut edits)?;
+        }
 
         // A guard that starts the loop may take a wider encoding than it had.
         let mut padding = if starts_loop { 0 } else { 2 };
@@ -282,7 +294,9 @@ impl FastPathWriter<'_> {
             }
 
             for &(condition, to) in jumps {
-                if let Some(label) = label(to)
+                let turns_away = to == self.placement.lifted_header && self.plain_copy.is_some_and(|it| it.0 == block);
+                let plain = turns_away.then(|| self.plain_label(self.placement.header));
+                if let Some(label) = plain.as_ref().or(label(to))
                     && let Some(reach) = self.branch(listing, block, condition, to, label)?
                 {
                     near.push((reach, to, listing.bytes));
@@ -358,7 +372,6 @@ impl FastPathWriter<'_> {
 
     /// The label of a new block, of the original loop, or of an exit, which gets one if it needs one.
     fn label(&self, block: Block, edits: &mut Vec<Edit>) -> String {
-        let routine = self.routine;
         if block == self.placement.lifted_header {
             return format!("{}_{}", self.prefix, if self.placement.lanes.is_some() { "tail" } else { "loop" });
         }
@@ -368,6 +381,12 @@ impl FastPathWriter<'_> {
             return own;
         }
 
+        self.exit_label(from, to, own, edits)
+    }
+
+    /// A label for where a block of the routine goes. If there is none that will do, the place gets the label `own`.
+    pub fn exit_label(&self, from: Block, to: Block, own: String, edits: &mut Vec<Edit>) -> String {
+        let routine = self.routine;
         let definition = format!("{own}:\n");
         match routine.transfer(&self.program.source, from) {
             Some((at, Flow::Jump(target) | Flow::Branch(_, target))) if routine.blocks[from].successors[0] == to => {

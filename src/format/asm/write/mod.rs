@@ -6,6 +6,7 @@ mod fast_path;
 mod in_place;
 mod listing;
 pub(super) mod patch;
+mod plain_copy;
 mod save;
 mod schedule_comments;
 mod spelling;
@@ -46,11 +47,15 @@ impl<'a> AsmWriter<'a> {
                     blocks.iter().map(|&(block, saved)| self.reorder(lifted, rewrite, block, saved, avoids_erratum));
                 patches.collect::<Result<Vec<_>, _>>()?.into_iter().reduce(Patch::joined).ok_or(Reason::NoGain.into())
             }
-            (Placement::Before { layout, sheltered }, Some(placement)) => {
+            (Placement::Before { layout, sheltered, repeated_guard }, Some(placement)) => {
                 let routine = &self.program.routines[lifted.routine];
                 let prefix = self.label_prefix(routine.statements_of(placement.header)[0], "fast");
                 let sheltered = if rewrite.assignment.saved.is_empty() { &[] } else { &sheltered[..] };
+                let plain_copy = repeated_guard
+                    .as_ref()
+                    .and_then(|guard| Some((guard.block, &lifted.outer_loop_keeping(&guard.count)?.blocks[..])));
                 FastPathWriter {
+                    plain_copy,
                     writer: *self,
                     program: self.program,
                     routine,

@@ -27,7 +27,7 @@ impl AsmLine {
         AsmLine::new(text.into(), bytes, None)
     }
 
-    fn new(text: String, bytes: u8, origin: Option<Origin>) -> AsmLine {
+    pub fn new(text: String, bytes: u8, origin: Option<Origin>) -> AsmLine {
         AsmLine { text, bytes, origin, opens_block: false, only_opens: false }
     }
 }
