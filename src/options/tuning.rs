@@ -17,7 +17,7 @@ pub(crate) const NESTED_ELEMENTS: [u64; 2] = [8, 16];
 pub(crate) const LEAST_NESTED_GAIN: f64 = 0.05;
 /// An outer loop of up to so many instructions gets a plain copy, to which a short inner loop is turned away once and
 /// for all. More spares longer loops a guard that costs them less, for more bytes.
-pub(crate) const MAX_COPIED_NEST: usize = 128;
+pub(crate) const MAX_COPIED_NEST: usize = 256;
 /// The ways through a body with branches on which a rewrite is checked to lose nothing.
 pub(crate) const MOST_PRICED_PATHS: usize = 8;
 /// The smallest speed-up that is worth changing code for. A lower one changes more loops for gains that lie within the
@@ -244,11 +244,13 @@ pub(crate) const LEAST_ALLOWANCE: i64 = 1024;
 pub(crate) const MODULE_ALLOWANCE: u64 = 2_000_000;
 /// A loop that is already rewritten grows further only for this much: 3% for 256 bytes.
 pub(crate) const LEAST_GAIN_PER_BYTE: f64 = 0.03 / 256.0;
-/// On a microcontroller, each byte that a loop grows by must gain this much where no profile says that it is hot.
-pub(crate) const LEAST_GAIN_PER_FLASH_BYTE: f64 = 0.1 / 256.0;
+/// With no profile, a function for a microcontroller grows only for this much: 9% of its time for 256 bytes.
+pub(crate) const LEAST_GAIN_PER_FLASH_BYTE: f64 = 0.09 / 256.0;
 /// How much a gain counts in a loop beside a wider one, which mostly takes the remainder or the overlapping case. More
 /// moves bytes from main loops to those.
 pub(crate) const MINOR_LOOP_WEIGHT: f64 = 1.0 / 16.0;
+/// How much more time a loop is guessed to take than one a level further out.
+pub(crate) const DEPTH_WEIGHT: u32 = 8;
 /// How much a gain counts in a function that the user calls hot. More leaves less to the others.
 pub(crate) const HOT_FUNCTION_WEIGHT: f64 = 64.0;
 /// The speed-up that advice must promise. Less gives more advice that the model cannot vouch for.

@@ -7,6 +7,7 @@ use cranelift_entity::EntityRef;
 
 use super::elf::Executable;
 use super::listing::{ListedLine, decode};
+use super::plain_copies::{PlainCopy, originals, plain_copies};
 use crate::analysis::{FlowGraph, Loop, check_nesting, find_loops};
 use crate::ir::Block;
 use crate::isa::interface::{Flow, Instruction};
@@ -30,6 +31,8 @@ pub(super) struct FunctionCode {
     starts: Vec<usize>,
     /// By the address of their headers.
     pub loops: Vec<Loop>,
+    /// For each loop that is a plain copy of another, the index of that. It is empty if there is no copy.
+    pub originals: Vec<Option<usize>>,
 }
 
 impl<'a> ProgramCode<'a> {
@@ -94,27 +97,37 @@ impl FunctionCode {
         starts.sort_unstable();
         starts.dedup();
 
-        let mut code = FunctionCode { lines: range, instructions, starts, loops: Vec::new() };
+        let mut code = FunctionCode { lines: range, instructions, starts, loops: Vec::new(), originals: Vec::new() };
         if lines.is_empty() {
             return code;
         }
         // A jump table is not read, so a computed jump is taken to go to any block that nothing else leads to.
         let cases: Vec<Block> =
             (0..code.starts.len()).filter(|&at| !is_reached[code.starts[at]]).map(Block::new).collect();
-        let graph = FlowGraph::new(vec![Block::new(0)], |block| {
-            let end = code.span(block).end;
-            let way = &ways[end - 1];
-            let next = if way.falls_through { Some(end) } else { None };
-            let direct = way.target.into_iter().chain(next).filter_map(|at| code.block_starting_at(at));
-            direct.chain(cases.iter().copied().take(if way.is_indirect { cases.len() } else { 0 })).collect()
-        });
-        if check_nesting(&graph).is_ok() {
-            code.loops = find_loops(&graph);
-            code.loops.sort_by_key(|the_loop| the_loop.header);
+        code.loops = code.find_loops(&ways, &cases, &[]);
+        let copies = plain_copies(&code, lines);
+        if !copies.is_empty() {
+            code.loops = code.find_loops(&ways, &cases, &copies);
+            code.originals = originals(&code, &copies);
         }
         code
     }
 
+    /// `ways` has one for each line, and `cases` are where a computed jump may go.
+    fn find_loops(&self, ways: &[Onward], cases: &[Block], copies: &[PlainCopy]) -> Vec<Loop> {
+        let graph = FlowGraph::new(vec![Block::new(0)], |block| {
+            let end = self.span(block).end;
+            let way = &ways[end - 1];
+            let next = if way.falls_through { Some(end) } else { None };
+            let copy = copies.iter().find(|copy| copy.guard == block);
+            let led = |to: Block| copy.filter(|copy| copy.header == to).map_or(to, |copy| copy.outer_block);
+            let direct = way.target.into_iter().chain(next).filter_map(|at| self.block_starting_at(at)).map(led);
+            direct.chain(cases.iter().copied().take(if way.is_indirect { cases.len() } else { 0 })).collect()
+        });
+        let mut loops = if check_nesting(&graph).is_ok() { find_loops(&graph) } else { Vec::new() };
+        loops.sort_by_key(|the_loop| the_loop.header);
+        loops
+    }
     /// The indices of a block's instructions.
     pub fn span(&self, block: Block) -> Range<usize> {
         self.starts[block.index()]..self.starts.get(block.index() + 1).copied().unwrap_or(self.instructions.len())

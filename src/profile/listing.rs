@@ -34,9 +34,15 @@ impl ListedLine {
         let group_bytes = u8::try_from(groups.clone().next()?.len() / 2).ok()?;
         let bytes = groups.try_fold(0u8, |sum, group| hexadecimal(group).and(sum.checked_add(group_bytes)))?;
         let comment = ["//", " @ ", "\t@ ", "\t; "].iter().filter_map(|start| text.find(start)).min();
-        Some(ListedLine { address, bytes, group_bytes, text: text[..comment.unwrap_or(text.len())].trim().into() })
+        let (text, comment) = text.split_at(comment.unwrap_or(text.len()));
+        // The load of a literal shows its distance, and the comment its address, for which the tables want a label.
+        let place = comment.trim_start().split_once(' ').map(|(_, place)| place).filter(|place| place.ends_with('>'));
+        let text = match (text.rsplit_once('['), place) {
+            (Some((head, _)), Some(place)) => format!("{head}{}", place.replace(['(', ')'], "")),
+            _ => text.to_owned(),
+        };
+        Some(ListedLine { address, bytes, group_bytes, text: text.trim().into() })
     }
-
     pub fn end(&self) -> u64 {
         self.address.saturating_add(self.bytes.into())
     }

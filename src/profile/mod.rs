@@ -15,6 +15,7 @@ mod elf;
 mod fetch;
 mod listing;
 mod pipe;
+mod plain_copies;
 mod predictor;
 mod pricing;
 mod qemu;

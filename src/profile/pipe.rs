@@ -10,7 +10,7 @@ use self::queue::Queue;
 use super::fetch::FetchUnit;
 use super::predictor::Predictor;
 use super::pricing::{PricedInstruction, Producers};
-use crate::machine::{ValueToken, Core, Cycle, Cycles, RegisterSet, StoreBuffer, Timed, Timing};
+use crate::machine::{Core, Cycle, Cycles, RegisterSet, StoreBuffer, Timed, Timing, ValueToken};
 use crate::profile_data::Spent;
 
 /// A [`Cycle`] has 32 bits, so a long run starts counting again from here.
@@ -91,8 +91,7 @@ impl<'t> Pipe<'t> {
     /// Returns its cycle, and the first in which the stores would have let it issue.
     fn issue_after_stores(&mut self, instruction: &PricedInstruction, timed: Timed, ready: Cycle) -> (Cycle, Cycle) {
         let PricedInstruction { op, reads, writes, .. } = instruction;
-        let arguments: SmallVec<[ValueToken; 8]> =
-            reads.iter().map(|it| self.tokens[usize::from(it.first)]).collect();
+        let arguments: SmallVec<[ValueToken; 8]> = reads.iter().map(|it| self.tokens[usize::from(it.first)]).collect();
         let argument = |index: usize| arguments[index];
         let readable = self.stores.ready(op, argument);
         let issued = self.core.issue(timed, ready.max(readable));

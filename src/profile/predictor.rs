@@ -2,13 +2,16 @@
 //!
 //! No vendor publishes its design whole. This one has two-bit counters, chosen by the address and the latest outcomes.
 //! A counter says whether a branch does what its direction suggests, so a new loop is predicted from its first trip.
+//! With no history it stands for a cache of branch targets, whose tags keep two branches from sharing a counter.
 
-use rustc_hash::FxHashMap;
+use std::collections::VecDeque;
 
 use crate::machine::Prediction;
+use rustc_hash::FxHashMap;
 
 const WEAKLY_AGREES: u8 = 2;
 const STRONGLY_AGREES: u8 = 3;
+const SCATTER: u64 = 0x9e37_79b9_7f4a_7c15;
 
 /// Where the target of a branch comes from.
 #[derive(Clone, Copy, PartialEq)]
@@ -29,6 +32,9 @@ pub(super) struct BranchSite {
 pub(super) struct Predictor {
     size: Prediction,
     counters: Vec<u8>,
+    /// With no history: the counter of each branch that has one, and those branches, the oldest first.
+    tags: FxHashMap<u64, usize>,
+    tagged: VecDeque<u64>,
     /// A bit for each conditional branch, the latest lowest.
     outcomes: u64,
     returns: Vec<u64>,
@@ -39,7 +45,15 @@ pub(super) struct Predictor {
 impl Predictor {
     pub fn new(size: Prediction) -> Predictor {
         let counters = vec![WEAKLY_AGREES; size.counters as usize];
-        Predictor { size, counters, outcomes: 0, returns: Vec::new(), targets: FxHashMap::default() }
+        Predictor {
+            size,
+            counters,
+            tags: FxHashMap::default(),
+            tagged: VecDeque::new(),
+            outcomes: 0,
+            returns: Vec::new(),
+            targets: FxHashMap::default(),
+        }
     }
 
     /// Learns that the branch before the address `following` went on at `next`. Returns the cycles that are lost.
@@ -56,11 +70,29 @@ impl Predictor {
         (!knew_direction || !knew_target).then_some(self.size.penalty)
     }
 
+    /// The index of the counter for the branch before this address.
+    fn counter_for(&mut self, following: u64) -> usize {
+        let count = self.counters.len();
+        if self.size.history > 0 {
+            // The address is scattered, or the branches of one loop would share counters whenever their histories differ
+            // as their addresses do.
+            let history = self.outcomes & ((1 << self.size.history) - 1);
+            return ((following.wrapping_mul(SCATTER) >> 32 ^ history) % count as u64) as usize;
+        }
+        if let Some(&index) = self.tags.get(&following) {
+            return index;
+        }
+        let evicted = if self.tagged.len() == count { self.tagged.pop_front() } else { None };
+        let index = evicted.and_then(|oldest| self.tags.remove(&oldest)).unwrap_or(self.tagged.len());
+        self.tags.insert(following, index);
+        self.tagged.push_back(following);
+        self.counters[index] = WEAKLY_AGREES;
+        index
+    }
+
     fn learn_direction(&mut self, site: BranchSite, following: u64, is_taken: bool) -> bool {
-        let history = self.outcomes & ((1 << self.size.history) - 1);
-        // Instructions are two or four bytes apart, and either way neighbours get neighbouring counters.
-        let place = following >> 2 ^ (following & 2) << 4;
-        let counter = &mut self.counters[((place ^ history) % u64::from(self.size.counters)) as usize];
+        let index = self.counter_for(following);
+        let counter = &mut self.counters[index];
         let agrees = is_taken == (site.target == BranchTarget::Backward);
         let was_right = agrees == (*counter >= WEAKLY_AGREES);
         *counter = if agrees { STRONGLY_AGREES.min(*counter + 1) } else { counter.saturating_sub(1) };

@@ -86,12 +86,27 @@ impl Summarizer<'_> {
             histogram,
             could_save: None,
         };
-        let trips = profiled.trips();
+        let trips = self.spent_in(address..address + 1).instructions;
         if the_loop.innermost && trips > 0 && !profiled.has_call {
             profiled.could_save = Some(spent.cycles.saturating_sub(fewest_cycles(self.timing, &executed, trips)));
         }
         profiled
     }
+}
+
+/// Adds each plain copy of a loop to its original, which has its trips already.
+fn without_copies(mut loops: Vec<ProfiledLoop>, originals: &[Option<usize>]) -> Vec<ProfiledLoop> {
+    for (copy, original) in originals.iter().enumerate() {
+        if let &Some(original) = original {
+            let ProfiledLoop { spent, could_save, .. } = loops[copy];
+            let original = &mut loops[original];
+            original.spent += spent;
+            original.could_save = original.could_save.into_iter().chain(could_save).reduce(u64::saturating_add);
+        }
+    }
+    let mut originals = originals.iter();
+    loops.retain(|_| originals.next().is_none_or(Option::is_none));
+    loops
 }
 
 pub(super) fn summarize(path: &Path, code: &mut ProgramCode, measured: Measured) -> Profile {
@@ -117,7 +132,7 @@ pub(super) fn summarize(path: &Path, code: &mut ProgramCode, measured: Measured)
             address: symbol.addresses.start,
             source: summarizer.source(symbol.addresses.start),
             spent,
-            loops: function.loops.iter().map(of_loop).collect(),
+            loops: without_copies(function.loops.iter().map(of_loop).collect(), &function.originals),
         });
     }
     if measured.outside.cycles > 0 {

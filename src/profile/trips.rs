@@ -55,7 +55,8 @@ impl FunctionTrips {
     #[inline]
     pub fn enter(&mut self, block: Block, heads: Option<usize>) {
         if let Some(index) = heads {
-            let counter = &mut self.counters[index];
+            let original = self.code.originals.get(index).copied().flatten();
+            let counter = &mut self.counters[original.unwrap_or(index)];
             if !self.last.is_some_and(|last| self.code.loops[index].latches.contains(&last)) {
                 counter.close();
             }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use super::allowance::{Bid, Shortage, spend};
@@ -12,6 +13,7 @@ use crate::driver::outcome::{described, remark};
 use crate::driver::request;
 use crate::error::Error;
 use crate::format::asm::{AsmWriter, Patch, Program, Relaxer};
+use crate::ir::Origin;
 use crate::machine::Cpu;
 use crate::options::Options;
 use crate::options::tuning::LEAST_ALLOWANCE;
@@ -48,9 +50,20 @@ pub(super) fn choose(file: &Program, planned: Vec<PlannedRegion>, options: &Opti
         let granted = planned.iter().fold(0u64, |sum, region| sum.saturating_add(region.grant));
         allowance = allowance.min(granted.try_into().unwrap_or(i64::MAX));
     }
+    let mut depths = SecondaryMap::<Origin, u32>::new();
+    for region in &planned {
+        for &at in &region.statements {
+            depths[at] = depths[at].max(region.report.depth);
+        }
+    }
     let chosen = spend(&bids, allowance, |region, earlier, offer, allowance| {
         let offers = planned[region].offers.as_ref().ok()?;
-        relaxer.grow(earlier.map(|earlier| &offers[earlier].patch), &offers[offer].patch, allowance)
+        // A repaired branch is slower, which a loop that runs as often as this one is not to pay for. A profile has
+        // chosen this one for being hot.
+        let PlannedRegion { report, statements, .. } = &planned[region];
+        let is_spared =
+            |at: Origin| options.profile.is_none() && depths[at] >= report.depth.max(1) && !statements.contains(&at);
+        relaxer.grow(earlier.map(|earlier| &offers[earlier].patch), &offers[offer].patch, allowance, is_spared)
     });
     let regions = planned.into_iter().zip(chosen).map(|(region, chosen)| settle(file, region, chosen, options));
     Choice { regions: regions.collect(), repairs: relaxer.repairs }
@@ -152,7 +165,7 @@ impl Choice {
 
         // With fewer rewrites, fewer references are out of range.
         let mut relaxer = Relaxer::new(AsmWriter::new(file));
-        if self.rewritten().all(|(_, _, patch)| relaxer.grow(None, patch, i64::MAX).is_some()) {
+        if self.rewritten().all(|(_, _, patch)| relaxer.grow(None, patch, i64::MAX, |_| false).is_some()) {
             self.repairs = relaxer.repairs;
         }
     }

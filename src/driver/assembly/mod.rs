@@ -4,6 +4,7 @@ mod advice;
 mod allowance;
 mod choice;
 mod detail;
+mod importance;
 mod offers;
 mod planner;
 mod proof;

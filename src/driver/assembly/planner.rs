@@ -1,9 +1,9 @@
 //! Lifts each region of an assembly file, and settles what the passes are asked of it.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
 
 use super::detail::detail;
+use super::importance::{Importance, importances};
 use super::offers::{Offers, RegionPlanner};
 use super::thrift::Thrift;
 use super::usage::{ProfileIndex, RegionUsage};
@@ -16,7 +16,7 @@ use crate::ir::Origin;
 use crate::machine::{Cpu, RegisterSet};
 
 use crate::options::{Effort, Options};
-use crate::pass::{self, Demands, LoopProfile, SearchBudget};
+use crate::pass::{Demands, LoopProfile, SearchBudget};
 use crate::remark::Reason;
 use crate::report::{LoopReport, SourcePlace};
 
@@ -93,20 +93,13 @@ impl<'a> FilePlanner<'a> {
         let functions: Vec<Option<FunctionAnalysis>> = regions.iter().map(analyse).collect();
         let loops: Vec<Option<LoopAnalysis>> = functions.iter().map(|whole| whole.as_ref()?.first_loop()).collect();
 
-        // Beside a wider loop, a narrower one mostly takes the remainder or the overlapping case, and so runs little.
-        let elements: Vec<u64> = loops.iter().map(|analysis| analysis.as_ref().map_or(0, pass::elements)).collect();
-        let mut widest_at_depth = BTreeMap::<u32, u64>::new();
-        for (region, &own) in regions.iter().zip(&elements) {
-            let widest = widest_at_depth.entry(region.depth).or_default();
-            *widest = own.max(*widest);
-        }
-
+        let importances = importances(self.file, regions, &loops);
         let mut planned = Vec::new();
         for (index, region) in regions.iter().enumerate() {
             let usage = &usages[index];
             let (minor, histogram) = match usage {
                 RegionUsage::Ran(usage) => (false, &usage.histogram[..]),
-                _ => (elements[index] < widest_at_depth[&region.depth], &[][..]),
+                _ => (importances[index].is_minor, &[][..]),
             };
             let profile = LoopProfile {
                 function: region.function,
@@ -117,7 +110,7 @@ impl<'a> FilePlanner<'a> {
                 quota: quotas.get(index).copied(),
                 transformed_by: None,
             };
-            planned.push(self.plan_region(region, loops[index].as_ref(), profile, usage)?);
+            planned.push(self.plan_region(region, loops[index].as_ref(), profile, usage, importances[index])?);
         }
         Ok(planned)
     }
@@ -135,6 +128,7 @@ impl<'a> FilePlanner<'a> {
         analysis: Option<&LoopAnalysis>,
         profile: LoopProfile,
         usage: &RegionUsage,
+        importance: Importance,
     ) -> Result<PlannedRegion, Error> {
         let FilePlanner { file, cpu, explains, .. } = *self;
         let of_function = self.options.within(region.function);
@@ -157,7 +151,7 @@ impl<'a> FilePlanner<'a> {
             options,
             function: region.function,
             usage,
-            is_minor: profile.minor,
+            importance,
             is_in_cold_section: region.annotations.region.is_none() && file.is_cold(region.start, region.function),
             is_microcontroller: cpu.is_microcontroller(),
             keenness: self.budget().limits().keenness,

@@ -1,5 +1,6 @@
 //! Settles which of a region's offers are worth their bytes, and how much its gains count beside those of others.
 
+use super::importance::Importance;
 use super::offers::{Offer, Offers};
 use super::usage::{LoopUsage, RegionUsage};
 use crate::options::tuning::{
@@ -13,7 +14,7 @@ pub(super) struct Thrift<'a> {
     pub options: &'a Options,
     pub function: &'a str,
     pub usage: &'a RegionUsage,
-    pub is_minor: bool,
+    pub importance: Importance,
     pub is_in_cold_section: bool,
     pub is_microcontroller: bool,
     /// How much a gain counts at this level of effort.
@@ -80,18 +81,15 @@ impl Thrift<'_> {
         if is_hot {
             weight *= HOT_FUNCTION_WEIGHT;
         }
-        if self.is_minor {
-            weight *= MINOR_LOOP_WEIGHT;
-        }
-
         // Who sets a limit has said what the bytes are worth.
         let has_limit = options.max_bytes.is_some() || options.max_growth.is_some();
         if self.is_microcontroller && !has_limit && !options.has_schedule_comments() {
-            weight *= LEAST_GAIN_PER_BYTE
-                / std::env::var("FB").map_or(LEAST_GAIN_PER_FLASH_BYTE, |it| it.parse::<f64>().unwrap() / 256.0);
+            weight *= self.importance.share * LEAST_GAIN_PER_BYTE / LEAST_GAIN_PER_FLASH_BYTE;
             // A hardware loop takes about the bytes of the counter that it replaces.
             let is_slight = |offer: &Offer| offer.summary.pass == Pass::HardwareLoops;
             keep(offers, Reason::NotWorthBytes, |offer| pays(offer, weight) || is_slight(offer) || is_demanded(offer));
+        } else if self.importance.is_minor {
+            weight *= MINOR_LOOP_WEIGHT;
         }
         weight
     }

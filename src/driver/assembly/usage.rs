@@ -72,13 +72,7 @@ impl<'p> ProfileIndex<'p> {
         let mut loops: Vec<usize> =
             (0..regions.len()).filter(|&at| regions[at].depth > 0 && regions[at].innermost).collect();
         loops.sort_by_key(|&at| regions[at].start);
-        let mix = |&at: &usize| {
-            let instructions =
-                regions[at].statements.iter().filter_map(|&statement| file.source.instruction(statement));
-            InstructionMix::of(instructions.map(|instruction| &*instruction.op))
-        };
-        let mixes: Vec<InstructionMix> = loops.iter().map(mix).collect();
-
+        let mixes: Vec<InstructionMix> = loops.iter().map(|&at| mix_of(file, &regions[at])).collect();
         // Namesakes with the same loops are copies of one source, and each file must then take no more than the least.
         let lined_up: Vec<_> = namesakes.iter().map(|function| line_up(&mixes, function)).collect();
         let found = |counterparts: &[Option<Counterpart>]| counterparts.iter().flatten().count();
@@ -146,8 +140,13 @@ impl<'p> Counterpart<'p> {
     }
 }
 
+pub(super) fn mix_of(file: &Program, region: &AsmRegion) -> InstructionMix {
+    let instructions = region.statements.iter().filter_map(|&at| file.source.instruction(at));
+    InstructionMix::of(instructions.map(|instruction| &*instruction.op))
+}
+
 /// How often a kernel has the body of a loop with this mix. Loads may be fewer, since a reload is made once.
-fn unroll_factor(kernel: InstructionMix, original: InstructionMix) -> Option<u64> {
+pub(super) fn unroll_factor(kernel: InstructionMix, original: InstructionMix) -> Option<u64> {
     let copied = |mix: InstructionMix| [mix.stores, mix.multiplies, mix.floating_or_vector, mix.loads];
     let (own, theirs) = copied(original).into_iter().zip(copied(kernel)).find(|&(own, _)| own > 0)?;
     let factor = u64::from(theirs / own);

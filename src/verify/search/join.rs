@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
+use super::copies::have_same_branch;
 use super::follow::MOST_IDLE_BLOCKS;
 use super::prover::{CutPoint, Prover};
 use super::state::State;
@@ -36,30 +37,18 @@ fn first_place(code: &Code, at: usize) -> Origin {
     code.blocks[at].steps.first().map_or(code.blocks[at].last, |step| step.at)
 }
 
-impl<'a> Prover<'a> {
+impl Prover<'_> {
     /// Two blocks with the same instructions need no running. Their successors become cut points.
     pub(super) fn are_identical(&mut self, cut: CutPoint) -> bool {
         let old = &self.before.blocks[cut.before];
         let new = &self.after.blocks[cut.after];
-        let text = |code: &Code<'a>, at: Origin| {
-            (code.program.source.statements[at].text, code.program.source.statements[at].mode)
-        };
-        let is_same = |one: Origin, other: Origin| text(self.before, one) == text(self.after, other);
         let same_end = match (&old.end, &new.end) {
             (End::Jump(_), End::Jump(_)) => !old.steps.is_empty(),
-            (
-                End::Branch { test, tested, starts: None, .. },
-                End::Branch { test: its, tested: own, starts: None, .. },
-            ) => (test, tested) == (its, own),
-            _ => false,
+            (one, other) => have_same_branch(one, other),
         };
         let are_identical = same_end
             && old.steps.len() == new.steps.len()
-            && old
-                .steps
-                .iter()
-                .zip(&new.steps)
-                .all(|(one, other)| is_same(one.at, other.at) && one.literal == other.literal)
+            && old.steps.iter().zip(&new.steps).all(|(one, other)| self.are_same_step(one, other))
             && self.have_same_frame([old.last, new.last])
             && old.successors().into_iter().zip(new.successors()).all(|(before, after)| self.correspond(before, after));
         if are_identical {
@@ -167,12 +156,26 @@ impl<'a> Prover<'a> {
         self.is_impossible(&mut trial)
     }
 
+    /// Whether the second program's loop has more instructions than the first's, as a copy of a whole nest has.
+    fn holds_more_than_a_loop(&self, cut: CutPoint) -> bool {
+        self.after.steps_in(cut.after).count() > self.before.steps_in(cut.before).count()
+    }
+
     /// A cut point that may well not hold is run at once, so that the path can go on if it does not.
     fn relies_on(&mut self, cut: CutPoint, is_sure: bool) -> bool {
         if let Some(&stands) = self.standing.get(&cut) {
             return stands;
         }
         let is_guess = !is_sure || !self.is_likely(cut.before, cut.after);
+        let is_outer_copy = !is_sure && self.after.graph.is_header(cut.after) && self.holds_more_than_a_loop(cut);
+        if is_outer_copy && let Some(ways_out) = self.ways_out_of_copy(cut.before, cut.after) {
+            self.standing.insert(cut, true);
+            self.cuts.push((cut, true));
+            for (before, after, is_entering) in ways_out {
+                self.require(before, after, is_entering);
+            }
+            return true;
+        }
         if is_guess && self.running.len() > MOST_GUESSES {
             return false;
         }

@@ -1,6 +1,7 @@
 //! Runs the two programs side by side, and searches for the cut points and invariants that make a proof.
 
 mod agree;
+mod copies;
 mod explore;
 mod follow;
 mod guess;

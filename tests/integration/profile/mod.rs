@@ -1,7 +1,9 @@
 //! `loopwright profile`, and builds that a profile guides.
 
+mod front_end;
 mod guided;
 mod reading;
+mod thrift;
 
 use std::fs;
 use std::process::{Command, Output};

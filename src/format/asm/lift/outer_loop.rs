@@ -11,9 +11,6 @@ use crate::isa::interface::{Flow, Instruction};
 use crate::machine::{RegisterSet, ValueToken};
 use crate::options::tuning::MAX_COPIED_NEST;
 
-/// How far the shortest branch reaches, less room for the jumps that a copy adds.
-const SHORT_REACH: u32 = 96;
-
 /// One token for each register unit.
 type RegisterTokens = [ValueToken; RegisterSet::CAPACITY];
 
@@ -62,13 +59,8 @@ impl AsmLifter<'_> {
             return false;
         }
 
-        let bytes: u32 = instructions().map(|instruction| u32::from(instruction.bytes)).sum();
-        // A branch of the copy goes no further than its end, but a literal stays where it is.
-        let may_fall_short = |instruction: &Instruction| match instruction.reach {
-            Some(_) if instruction.flow == Flow::Next => true,
-            Some(reach) => reach < 4 * bytes && bytes > SHORT_REACH,
-            None => false,
-        };
+        // A literal stays where it is, and may be out of the copy's reach.
+        let may_fall_short = |instruction: &Instruction| instruction.reach.is_some() && instruction.flow == Flow::Next;
         let frame = statements().next_back().map(|at| program.frames.at(at));
         let is_plain = |at| {
             let statement = &program.source.statements[at];

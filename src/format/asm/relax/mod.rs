@@ -60,8 +60,14 @@ impl<'a> Relaxer<'a> {
     }
 
     /// Books a patch in place of an `earlier` one, unless that would put something out of range or need repairs of more
-    /// than `allowance` bytes. Returns the bytes of those.
-    pub fn grow(&mut self, earlier: Option<&Patch>, patch: &Patch, allowance: i64) -> Option<i64> {
+    /// than `allowance` bytes, or of a statement that `is_spared`. Returns the bytes of those.
+    pub fn grow(
+        &mut self,
+        earlier: Option<&Patch>,
+        patch: &Patch,
+        allowance: i64,
+        is_spared: impl Fn(Origin) -> bool,
+    ) -> Option<i64> {
         let mut undo = Undo::default();
         let repaired = self.repairs.len();
         for part in earlier.iter().flat_map(|earlier| &earlier.parts) {
@@ -69,7 +75,8 @@ impl<'a> Relaxer<'a> {
         }
         let fits = patch.parts.iter().all(|part| self.book(part, &mut undo).is_some());
         let extra: i64 = self.repairs[repaired..].iter().map(|repair| repair.added_bytes).sum();
-        if fits && extra <= allowance {
+        let mut lengthened = self.repairs[repaired..].iter().flat_map(|repair| &repair.parts);
+        if fits && extra <= allowance && !lengthened.any(|part| is_spared(*part.grows.start())) {
             return Some(extra);
         }
         self.repairs.truncate(repaired);

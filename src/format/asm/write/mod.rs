@@ -54,19 +54,25 @@ impl<'a> AsmWriter<'a> {
                 let plain_copy = repeated_guard
                     .as_ref()
                     .and_then(|guard| Some((guard.block, &lifted.outer_loop_keeping(&guard.count)?.blocks[..])));
-                FastPathWriter {
-                    plain_copy,
-                    writer: *self,
-                    program: self.program,
-                    routine,
-                    lifted,
-                    placement,
-                    rewrite,
-                    layout,
-                    sheltered,
-                    prefix,
+                let write = |plain_copy| {
+                    let writer = FastPathWriter {
+                        writer: *self,
+                        program: self.program,
+                        routine,
+                        lifted,
+                        placement,
+                        rewrite,
+                        layout,
+                        sheltered,
+                        prefix: prefix.clone(),
+                        plain_copy,
+                    };
+                    writer.write(avoids_erratum)
+                };
+                match write(plain_copy) {
+                    Err(failure) if plain_copy.is_some() && failure.is(&Reason::Reach) => write(None),
+                    written => written,
                 }
-                .write(avoids_erratum)
             }
             (Placement::Before { .. }, None) => Err(Bug("a fast path was made for no loop".into()).into()),
         }?;

@@ -21,7 +21,7 @@ use super::spelling::AsmLine;
 use crate::format::text::Edit;
 use crate::ir::{Block, Origin};
 use crate::isa::interface::{BranchSite, Flow};
-use crate::remark::{Bug, Failure};
+use crate::remark::{Bug, Failure, Reason};
 
 /// The size of a branch that the assembler may have to widen.
 const BRANCH_BYTES: u8 = 4;
@@ -42,14 +42,18 @@ impl FastPathWriter<'_> {
         // Each block outside that the copy goes to, with a block that leads there.
         let mut exits = BTreeMap::new();
         let mut last_onward = None;
+        let mut starts = BTreeMap::new();
+        let mut ends = Vec::new();
         for (index, &block) in blocks.iter().enumerate() {
             listing.label(&self.plain_label(block));
+            starts.insert(block, listing.bytes);
             // Any way in may end in an access.
             listing.after_access |= block == self.placement.header;
             for &at in self.routine.statements_of(block) {
                 self.list_copy_of(listing, block, at)?;
             }
 
+            ends.push((block, listing.bytes));
             let successors = &self.routine.blocks[block].successors;
             // A conditional return leads to a block with no statements, and needs no label.
             let leaves = |to: &&Block| !blocks.contains(to) && !self.is_return(block, **to);
@@ -68,7 +72,18 @@ impl FastPathWriter<'_> {
         for (to, from) in exits {
             let own = self.plain_label(to);
             listing.label(&own);
+            starts.insert(to, listing.bytes);
             self.jump(listing, &self.exit_label(from, to, format!("{own}_exit"), edits))?;
+        }
+
+        for (block, end) in ends {
+            let reach = self.branch_of(block).and_then(|(at, _)| self.program.source.instruction(at)?.reach);
+            if let Some(reach) = reach
+                && starts[&self.routine.blocks[block].successors[0]].abs_diff(end) + u64::from(BRANCH_BYTES)
+                    > reach.into()
+            {
+                return Err(Reason::Reach.into());
+            }
         }
         Ok(())
     }
