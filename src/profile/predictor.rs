@@ -23,7 +23,7 @@ pub(super) enum BranchTarget {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct BranchSite {
+pub(super) struct PredictedBranch {
     pub target: BranchTarget,
     pub is_conditional: bool,
     pub is_call: bool,
@@ -57,7 +57,7 @@ impl Predictor {
     }
 
     /// Learns that the branch before the address `following` went on at `next`. Returns the cycles that are lost.
-    pub fn resolve(&mut self, site: BranchSite, following: u64, next: u64) -> Option<u8> {
+    pub fn resolve(&mut self, site: PredictedBranch, following: u64, next: u64) -> Option<u8> {
         let is_taken = !site.is_conditional || next != following;
         let knew_direction = !site.is_conditional || self.learn_direction(site, following, is_taken);
         let knew_target = !is_taken || self.learn_target(site, following, next);
@@ -90,7 +90,7 @@ impl Predictor {
         index
     }
 
-    fn learn_direction(&mut self, site: BranchSite, following: u64, is_taken: bool) -> bool {
+    fn learn_direction(&mut self, site: PredictedBranch, following: u64, is_taken: bool) -> bool {
         let index = self.counter_for(following);
         let counter = &mut self.counters[index];
         let agrees = is_taken == (site.target == BranchTarget::Backward);
@@ -100,7 +100,7 @@ impl Predictor {
         was_right
     }
 
-    fn learn_target(&mut self, site: BranchSite, following: u64, next: u64) -> bool {
+    fn learn_target(&mut self, site: PredictedBranch, following: u64, next: u64) -> bool {
         match site.target {
             BranchTarget::Backward | BranchTarget::Forward => true,
             BranchTarget::Return if self.size.returns > 0 => self.returns.pop() == Some(next),
@@ -113,7 +113,8 @@ impl Predictor {
 mod tests {
     use super::*;
 
-    const LATCH: BranchSite = BranchSite { target: BranchTarget::Backward, is_conditional: true, is_call: false };
+    const LATCH: PredictedBranch =
+        PredictedBranch { target: BranchTarget::Backward, is_conditional: true, is_call: false };
 
     fn predictor(history: u8) -> Predictor {
         Predictor::new(Prediction { penalty: 8, counters: 1024, history, returns: 2 })
@@ -137,8 +138,8 @@ mod tests {
     #[test]
     fn a_return_is_missed_once_the_stack_has_overflowed() {
         let mut predictor = predictor(0);
-        let call = BranchSite { target: BranchTarget::Forward, is_conditional: false, is_call: true };
-        let back = BranchSite { target: BranchTarget::Return, is_conditional: false, is_call: false };
+        let call = PredictedBranch { target: BranchTarget::Forward, is_conditional: false, is_call: true };
+        let back = PredictedBranch { target: BranchTarget::Return, is_conditional: false, is_call: false };
         for following in [100, 200, 300] {
             assert_eq!(predictor.resolve(call, following, following + 50), None);
         }

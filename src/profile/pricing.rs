@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::listing::ListedLine;
-use super::predictor::{BranchSite, BranchTarget};
+use super::predictor::{BranchTarget, PredictedBranch};
 use crate::ir::Operation;
 use crate::isa::interface::{Flow, Instruction, InstructionKind};
 use crate::machine::{Cpu, Cycle, Cycles, Output, Register, RegisterSet, Timed, Timing};
@@ -19,12 +19,12 @@ pub(super) struct PricedInstruction {
     pub is_unknown: bool,
     is_load: bool,
     /// `None` if it is no branch.
-    pub site: Option<BranchSite>,
+    pub site: Option<PredictedBranch>,
     /// Of its last byte.
     pub address: u64,
 }
 
-fn site(line: &ListedLine, instruction: &Instruction) -> Option<BranchSite> {
+fn site(line: &ListedLine, instruction: &Instruction) -> Option<PredictedBranch> {
     let is_backward = line.target().is_some_and(|target| target <= line.address);
     let target = match instruction.flow {
         Flow::Next | Flow::Trap => return None,
@@ -34,7 +34,7 @@ fn site(line: &ListedLine, instruction: &Instruction) -> Option<BranchSite> {
         _ => BranchTarget::Forward,
     };
     let is_conditional = matches!(instruction.flow, Flow::Branch(..)) || instruction.op.predication.is_some();
-    Some(BranchSite { target, is_conditional, is_call: matches!(instruction.flow, Flow::Call(_)) })
+    Some(PredictedBranch { target, is_conditional, is_call: matches!(instruction.flow, Flow::Call(_)) })
 }
 
 impl PricedInstruction {

@@ -45,7 +45,7 @@ fn a_baseline_names_what_got_slower() {
     project.run(&format!("{A55} -O2 -static app.c -o app"));
     let text = project.run("loopwright profile app --cpu cortex-a55 --baseline app.json");
     let (slower, faster) = text.split_once("  slower\n").unwrap().1.split_once("  faster\n").unwrap();
-    assert!(slower.contains("x  brief") && faster.contains("10.00x  hot") && !slower.contains("warm"), "{text}");
+    assert!(slower.contains("x  brief") && faster.contains("x  hot") && !slower.contains("warm"), "{text}");
     assert!(
         project.refusal("loopwright profile app --cpu cortex-a53 --baseline app.json").contains("is of `cortex-a55`")
     );

@@ -64,8 +64,10 @@ fn a_plain_copy_that_differs_in_any_line_is_not_proved() {
     let is_of_copy = |line: &&str| line.contains("_plain") && line.ends_with(':') && !line.contains("_exit");
     let copy = lines.iter().position(is_of_copy).unwrap()..lines.iter().rposition(is_of_copy).unwrap();
 
+    // The copy is only entered with some columns, so it has no need of its test for none.
+    let is_needed = |line: &str| line.starts_with('\t') && !line.starts_with("\tble") && !line.contains(", 0\t");
     let mut refused = 0;
-    for dropped in copy.filter(|&at| lines[at].starts_with('\t')) {
+    for dropped in copy.filter(|&at| is_needed(lines[at])) {
         project.0.write("wrong.s", [&lines[..dropped], &lines[dropped + 1..]].concat().join("\n") + "\n");
         let status = project
             .command("loopwright verify app.s wrong.s --cpu cortex-a55 --assume-ordinary")
@@ -123,11 +125,11 @@ fn start_up_and_cold_code_is_left_alone_unless_it_is_called_hot() {
 fn a_microcontroller_gets_fewer_bytes_unless_a_limit_is_set() {
     let project = Project::new();
     let each = |factor: u32| format!("for (long i = 0; i < n; i++) to[{factor}][i] = from[i] * {factor}.5f;");
-    let loops: String = (0..12).map(each).collect();
+    let loops: String = (0..24).map(each).collect();
     project.0.write("app.c", format!("void many(float **to, const float *from, long n) {{ {loops} }}"));
     let compiler = "arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb -mfloat-abi=hard -O2";
     let grown = |loops: &[Value]| loops.iter().filter(|own| own["rewrite"]["added_bytes"].as_i64() > Some(0)).count();
     let thrifty = launched(&project, "", compiler);
     assert_eq!(grown(&thrifty), 0, "{thrifty:#?}");
-    assert_eq!(grown(&launched(&project, "--max-bytes 8000", compiler)), 12);
+    assert_eq!(grown(&launched(&project, "--max-bytes 30000", compiler)), 24);
 }
