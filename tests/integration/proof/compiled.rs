@@ -54,7 +54,8 @@ fn branches_and_no_memory() {
             else if (step != high) __builtin_abort();
         }
     }";
-    proved(AARCH64.gcc(), "-O2", "", source);
+    // With a cost for taken branches, one way through the copies would be slower.
+    proved(AARCH64.gcc(), "-O2", "--cpu generic", source);
 }
 
 #[test]
@@ -214,7 +215,7 @@ fn in_two_halves(heading: &str, body: &str) -> String {
 fn a_loop_that_is_entered_straight_from_the_one_before() {
     let heading = "void f(float *restrict out, float *restrict a, float *restrict b, long n)";
     let body = "out[i + 5] = (double)a[i] * b[i >> 1] < a[i + 2] ? (double)a[i] * b[i >> 1] : a[i + 2];";
-    proved(AARCH64.gcc(), "-O3 -fwrapv", "", &in_two_halves(heading, body));
+    proved(AARCH64.gcc(), "-O3 -fwrapv", "--cpu generic", &in_two_halves(heading, body));
 }
 
 #[test]

@@ -36,7 +36,8 @@ pub const COMMON: &str = include_str!("../../../c/programs/common.h");
 
 const JPEG_FEATURES: &str = "#define JPEG_LIB_VERSION 62\n#define BITS_IN_JSAMPLE 8\n#define MEM_SRCDST_SUPPORTED 1\n";
 const JPEG_BUILD: &str = "#define INLINE __inline__ __attribute__((always_inline))\n#define THREAD_LOCAL\n\
-                          #define SIZEOF_SIZE_T __SIZEOF_SIZE_T__\n#define HAVE_BUILTIN_CTZL\n#define FALLTHROUGH\n";
+                          #define SIZEOF_SIZE_T __SIZEOF_SIZE_T__\n#define HAVE_BUILTIN_CTZL\n#define FALLTHROUGH\n\
+                          #define PACKAGE_NAME \"\"\n#define VERSION \"\"\n#define BUILD \"\"\n";
 
 pub const LIBRARIES: [Library; 6] = [
     Library {
