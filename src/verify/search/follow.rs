@@ -149,12 +149,25 @@ fn outcome(logic: &mut Logic, state: &State, condition: TermComparison) -> Optio
         let claim = is_equality.then(|| logic.claim_of_equality(condition))?;
         (claim != logic.claim(condition)).then(|| logic.decide(&state.facts, &claim))?
     });
-    settled.or_else(|| {
+    settled.or_else(|| by_low_bits(logic, state, condition)).or_else(|| {
         let (last, _) = *state.tests.last()?;
         let holds = [true, false].into_iter().find(|&holds| condition.when(holds).predicate == last.predicate)?;
         let is_same = |side: usize| logic.are_equal(&state.facts, condition.sides[side], last.sides[side]);
         (condition.width == last.width && [1, 0].into_iter().all(is_same)).then_some(holds)
     })
+}
+
+/// Two values differ if their low bits do. The guard of a narrow counter speaks of those alone, while the extension in its
+/// loop's test may have been found needless and dropped.
+fn by_low_bits(logic: &mut Logic, state: &State, condition: TermComparison) -> Option<bool> {
+    if !matches!(condition.predicate, Predicate::Eq | Predicate::Ne) {
+        return None;
+    }
+    let differs = [8, 16].into_iter().filter(|&width| width < condition.width).any(|width| {
+        let claim = logic.claim_of_equality(TermComparison { predicate: Predicate::Ne, width, ..condition });
+        logic.decide(&state.facts, &claim) == Some(true)
+    });
+    differs.then_some(condition.predicate == Predicate::Ne)
 }
 
 /// How a block of the first program is run.

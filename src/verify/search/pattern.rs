@@ -185,6 +185,10 @@ impl Pattern {
         Pattern { state, ..pattern }
     }
 
+    fn is_deep(&self) -> bool {
+        self.narrowings.is_some()
+    }
+
     /// The pattern of what two trips hold in one place.
     pub fn guess(&mut self, logic: &mut Logic, [one, other]: [TermId; 2], lessons: &Lessons, depth: usize) -> TermId {
         let width = made_in(logic, other);
@@ -195,7 +199,9 @@ impl Pattern {
         let step = logic.distance(one, other, width);
 
         // Two constants, or two values a constant apart, may be so by chance. Then they are followed by their shapes.
-        let may_be_chance = if are_same { logic.form(one).terms.is_empty() } else { step.is_some() };
+        // A deep pattern also allows for a value that goes up in stairs, as `a + i / 2` does.
+        let may_stay_by_chance = logic.form(one).terms.is_empty() || self.is_deep();
+        let may_be_chance = if are_same { may_stay_by_chance } else { step.is_some() };
         if may_be_chance && is_folded(logic, [one, other], 4) {
             return if (!are_same || !is_refuted) && have_same_operation(logic, one, other) && depth < MOST_DEPTH {
                 self.guess_by_parts(logic, [one, other], lessons, depth)
@@ -280,9 +286,10 @@ impl Pattern {
             logic.shape(one).iter().flat_map(|shape| &shape.addends).map(|addend| addend.bits).collect();
         let mut args = Args::new();
         for (index, [one, other]) in pairs.into_iter().enumerate() {
-            // Only the low bits of a narrow counter go up by a constant.
+            // Only the low bits of a narrow counter go up by a constant. Half of a small one may do so by chance.
             if let Some(&bits) = widths.get(index)
                 && bits < width
+                && !(self.is_deep() && is_folded(logic, [one, other], 4))
                 && !lessons.refuted.contains(&(logic.value(one), logic.value(other), bits))
                 && let Some(step) = logic.distance(one, other, bits)
                 && step != 0

@@ -240,3 +240,44 @@ fn a_last_iteration_with_many_paths() {
     }";
     proved(M55.gcc(), "-O3 -fwrapv", "--passes hardware-loops", source);
 }
+
+#[test]
+fn an_address_that_moves_only_on_every_other_trip() {
+    let source = "void f(uint64_t *out, uint64_t *a, uint64_t *b, long n) {
+        for (uint64_t *at = a, *end = a + n; at != end; at++) {
+            long i = at - a;
+            out[i] = (uint64_t)((int64_t)b[2 * (i >> 1) + 6] * 23 >> 15) >> 12 ^ i * a[2 * i + 7];
+        }
+    }";
+    proved(AARCH64.gcc(), "-O2", "--keep-memory-order", source);
+}
+
+/// gcc peels one trip for an odd count, so the counter starts from 0 or 1.
+#[test]
+fn half_of_a_counter_whose_start_is_small() {
+    let source = "uint32_t f(uint8_t *restrict out, uint8_t *restrict a, uint8_t *restrict b, long n) {
+        uint32_t sum1 = 1, sum2 = 2, sum3 = 3;
+        for (uint32_t i = 0; i != (uint32_t)n; i++) {
+            uint32_t gap = (uint32_t)b[(i >> 1) + 7] - a[i];
+            a[(i >> 1) + 6] = gap < out[i] ? gap : out[i];
+            sum1 += b[i], sum2 += (uint32_t)a[i + 3] + a[i], sum3 += i;
+        }
+        return sum1 - sum2 * sum3;
+    }";
+    proved(AARCH64.gcc(), "-O2 -funroll-loops -fno-strict-aliasing", "", source);
+}
+
+#[test]
+fn a_byte_counter_whose_extension_is_needless() {
+    let source = "float gain, bins[16];
+    float f(float *out, float *a, float *b, long n) {
+        float p = 1;
+        for (int8_t i = n & 127; i--;) {
+            p += a[i] * b[13] - gain;
+            bins[i * 5 & 15] += b[2 * (i >> 1)];
+            out[3 * (n - 1 - i) + 4] = 24824.0f * a[i];
+        }
+        return p;
+    }";
+    proved(M7.gcc(), "-O3 -funroll-loops", "--expander peel", source);
+}
