@@ -1,5 +1,7 @@
 //! The order of a function's blocks, and its loops.
 
+use std::collections::BTreeSet;
+
 use fixedbitset::FixedBitSet;
 
 pub struct Graph {
@@ -82,6 +84,25 @@ impl Graph {
             }
         }
         Some(CheckedLoop { is_natural: roots.iter().all(|&root| root == header || !blocks.contains(root)), blocks })
+    }
+
+    /// The last block that every way to `to` passes, if there is one, and the blocks that may run after it on such a way.
+    pub fn gateway(&self, to: usize, roots: &[usize]) -> (Option<usize>, Vec<usize>) {
+        let mut between = Vec::new();
+        let mut seen = BTreeSet::from([to]);
+        let mut pending = BTreeSet::from([self.rank[to]]);
+        let mut has_other_way_in = false;
+        while let Some(rank) = pending.pop_last() {
+            let at = self.order[rank];
+            if pending.is_empty() && rank < self.rank[to] && !has_other_way_in {
+                return (Some(at), between);
+            }
+            between.push(at);
+            has_other_way_in |= roots.contains(&at);
+            pending
+                .extend(self.predecessors[at].iter().filter(|&&from| seen.insert(from)).map(|&from| self.rank[from]));
+        }
+        (None, between)
     }
 
     pub fn goes_back(&self, from: usize, to: usize) -> bool {

@@ -92,7 +92,11 @@ impl Walk<'_, '_> {
             }
             if code.graph.is_header(at) {
                 entries.first.insert(at, known.clone());
-                self.enter_loop(at, &mut known.side);
+                if code.graph.loops[at].as_ref().is_some_and(|it| it.is_natural) {
+                    self.enter_loop(at, &mut known.side);
+                } else {
+                    self.enter_tangle(at, &mut known, &entries);
+                }
                 if forgets_tail {
                     known.side[TAIL_LANES] = self.logic.symbol();
                 }
@@ -179,8 +183,7 @@ impl Walk<'_, '_> {
     fn enter_loop(&mut self, header: usize, side: &mut RegisterState) {
         let code = self.code;
         let entry = side.clone();
-        let is_natural = code.graph.loops[header].as_ref().is_some_and(|it| it.is_natural);
-        let written = if is_natural { code.written_in(header) } else { self.written_round(header) };
+        let written = code.written_in(header);
         for register in (written & self.context.isa.integers).iter() {
             side[register] = self.descendant(&[entry[register]], self.logic.all_ones());
         }
@@ -196,29 +199,26 @@ impl Walk<'_, '_> {
         }
     }
 
-    /// For a cycle with several entries: all the integers, but the stack pointer only if some way round writes it.
-    fn written_round(&self, header: usize) -> RegisterSet {
-        let blocks = &self.code.blocks;
+    /// A cycle with several entries. Of the way that came first, nothing holds but what all the ways share.
+    fn enter_tangle(&mut self, header: usize, known: &mut EntryFacts, entries: &Entries) {
+        let code = self.code;
         let isa = self.context.isa;
-        let reached = |next: &dyn Fn(usize) -> Vec<usize>| {
-            let mut seen = vec![false; blocks.len()];
-            let mut pending = vec![header];
-            while let Some(at) = pending.pop() {
-                if !seen[at] {
-                    seen[at] = true;
-                    pending.extend(next(at));
-                }
+        let (gateway, between) = code.graph.gateway(header, &code.roots);
+        let mut written = between.iter().fold(RegisterSet::EMPTY, |all, &at| all | code.blocks[at].writes(isa));
+        let keeps_stack = gateway.is_some() && !written.touches(isa.stack);
+        written |= gateway.map_or(isa.integers, |at| code.blocks[at].writes(isa));
+
+        let shared = gateway.and_then(|at| entries.always[at].as_ref());
+        known.facts = shared.map(|it| it.facts.clone()).unwrap_or_default();
+        for register in isa.integers.iter() {
+            if register == isa.stack && keeps_stack {
+                continue;
             }
-            seen
-        };
-        let later = reached(&|at| blocks[at].successors().to_vec());
-        let earlier = reached(&|at| self.code.graph.predecessors[at].to_vec());
-        let moves_stack = |at: usize| {
-            blocks[at].steps.iter().any(|step| step.action.writes.touches(isa.stack))
-                || matches!(&blocks[at].end, End::Opaque(opaque_exit) if opaque_exit.clobbers.touches(isa.stack))
-        };
-        let is_moved = (0..blocks.len()).any(|at| later[at] && earlier[at] && moves_stack(at));
-        if is_moved { isa.integers } else { isa.integers - isa.stack.units() }
+            known.side[register] = match shared {
+                Some(shared) if !written.touches(register) => shared.side[register],
+                _ => self.descendant(&[known.side[register]], self.logic.all_ones()),
+            };
+        }
     }
 
     /// Puts an unknown in the place of all but the constant of each register's value. The ways out of one block share

@@ -281,3 +281,21 @@ fn a_byte_counter_whose_extension_is_needless() {
     }";
     proved(M7.gcc(), "-O3 -funroll-loops", "--expander peel", source);
 }
+
+/// gcc enters the unrolled loop in its middle for an odd count.
+#[test]
+fn pointers_a_constant_apart_in_a_cycle_with_two_entries() {
+    let source = "int16_t gain;
+    int f(int16_t *out, int16_t *a, int16_t *b, long n, long k) {
+        gain = k & 15;
+        for (int row = 0; row <= (int)(k & 1); row++)
+            for (long i = row; i < n; i++) {
+                gain += a[i + 1] - a[n - 1 - i + 6];
+                a[i] = (29 < b[i + 4] ? 29 : b[i + 4]) == 2;
+                out[a[i + 2] & 15] += 1;
+            }
+        return 1 ^ (2 + gain) * (k & 7);
+    }";
+    let assembly = AARCH64.gcc().compile(&format!("#include <stdint.h>\n{source}"), "-O2 -funroll-loops");
+    assert!(AARCH64.optimize(&assembly, GROWTH).report.loops.iter().any(|found| found.rewrite.is_some()));
+}
