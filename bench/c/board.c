@@ -17,7 +17,7 @@ static void reset(void) {
 static void crash(void) { _exit(CRASHED); }
 
 /* Every fault that is not enabled becomes a hard fault. */
-__attribute__((section(".vectors"), used)) static const struct {
+__attribute__((section(".vectors"), used)) const struct {
     uintptr_t stack;
     void (*reset)(void), (*non_maskable)(void), (*hard_fault)(void);
 } vectors = {TOP_OF_DTCM, reset, crash, crash};

@@ -257,8 +257,8 @@ pub(crate) const HOT_FUNCTION_WEIGHT: f64 = 64.0;
 pub(crate) const LEAST_ADVISED_SPEED_UP: f64 = 1.03;
 
 /// With a profile, a gain counts as the share of the program's cycles that it saves, times this. So
-/// [`LEAST_GAIN_PER_BYTE`] asks that 256 bytes save 0.06% of them. More buys the last cycles with much more code.
-pub(crate) const PROFILED_WEIGHT: f64 = 50.0;
+/// [`LEAST_GAIN_PER_BYTE`] asks that 256 bytes save 0.04% of them. More buys the last cycles with much more code.
+pub(crate) const PROFILED_WEIGHT: f64 = 75.0;
 /// What a fast path is guessed to need of a budget for the whole image: this many times the loop's bytes, and those of
 /// its guards and its way back. More gives fewer loops a faster rewrite, and less leaves some with room for none.
 pub(crate) const FAST_PATH_GROWTH: u64 = 4;

@@ -22,7 +22,8 @@ pub fn linker(profile: Profile, scratch: &Path) -> Result<Command> {
         fs::write(&board, BOARD_SOURCE)?;
         // The oldest architecture's C library serves all. The tables need the board's 4 MB of SRAM.
         command.args(["-march=armv7e-m+fp", "--specs=rdimon.specs"]);
-        command.arg("-Wl,--section-start=.vectors=0,-Ttext-segment=0x21000000").arg(board);
+        // No code refers to the vectors, so `--gc-sections` has to be told of them.
+        command.arg("-Wl,--undefined=vectors,--section-start=.vectors=0,-Ttext-segment=0x21000000").arg(board);
     }
     Ok(command)
 }
