@@ -1,8 +1,10 @@
 /* Starts a program on QEMU's MPS3 AN547 board. Newlib's semihosting start-up code does the rest. */
+#include <errno.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <unistd.h>
 
-enum { TOP_OF_DTCM = 0x20080000, CRASHED = 3 };
+enum { TOP_OF_DTCM = 0x20080000, TOP_OF_SRAM = 0x21400000, CRASHED = 3 };
 
 void _start(void);
 
@@ -12,6 +14,18 @@ static void reset(void) {
     *coprocessor_access |= 3u << 2 * 10 | 3u << 2 * 11;
     __asm__ volatile("dsb\n\tisb" ::: "memory");
     _start();
+}
+
+/* The heap is the rest of the SRAM. Newlib's own ends at the stack, which lies below the program, so it would be empty. */
+void *_sbrk(ptrdiff_t bytes) {
+    extern char end[];
+    static char *top = end;
+    if (bytes > (char *)TOP_OF_SRAM - top) {
+        errno = ENOMEM;
+        return (void *)-1;
+    }
+    top += bytes;
+    return top - bytes;
 }
 
 static void crash(void) { _exit(CRASHED); }

@@ -50,3 +50,18 @@ pub fn emulator(profile: Profile, options: &[&str], program: &Path, arguments: &
     };
     command
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::process;
+
+    #[test]
+    fn a_program_on_the_board_has_a_heap_that_ends() -> Result<()> {
+        let scratch = tempfile::tempdir()?;
+        let [source, program] = ["heap.c", "heap"].map(|name| scratch.path().join(name));
+        fs::write(&source, "#include <stdlib.h>\nint main(void) { return !calloc(3 << 20, 1) || malloc(1 << 20); }")?;
+        process::run(linker(Profile::M, scratch.path())?.arg(source).args(["-Wl,--gc-sections", "-o"]).arg(&program))?;
+        process::run(&mut emulator(Profile::M, &[], &program, &[])).map(drop)
+    }
+}
