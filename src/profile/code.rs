@@ -102,8 +102,14 @@ impl FunctionCode {
             return code;
         }
         // A jump table is not read, so a computed jump is taken to go to any block that nothing else leads to.
-        let cases: Vec<Block> =
-            (0..code.starts.len()).filter(|&at| !is_reached[code.starts[at]]).map(Block::new).collect();
+        // Literals and padding are no case: they would seem to fall into the loop behind them, as a second entry.
+        // The jump's own table stands for the case behind it.
+        let is_case = |&block: &Block| {
+            let span = code.span(block);
+            !is_reached[span.start]
+                && (ways[span.start - 1].is_indirect || !lines[span].iter().all(ListedLine::is_filler))
+        };
+        let cases: Vec<Block> = (0..code.starts.len()).map(Block::new).filter(is_case).collect();
         code.loops = code.find_loops(&ways, &cases, &[]);
         let copies = plain_copies(&code, lines);
         if !copies.is_empty() {
@@ -128,6 +134,7 @@ impl FunctionCode {
         loops.sort_by_key(|the_loop| the_loop.header);
         loops
     }
+
     /// The indices of a block's instructions.
     pub fn span(&self, block: Block) -> Range<usize> {
         self.starts[block.index()]..self.starts.get(block.index() + 1).copied().unwrap_or(self.instructions.len())

@@ -51,6 +51,11 @@ impl ListedLine {
         self.text.split_ascii_whitespace().next().unwrap_or_default()
     }
 
+    /// Data among the code, or padding.
+    pub fn is_filler(&self) -> bool {
+        matches!(self.mnemonic(), ".word" | ".short" | ".byte" | "nop" | "nop.w")
+    }
+
     /// If the last operand may be an address: the text before it, and the address.
     fn split_target(&self) -> Option<(&str, u64)> {
         let bare = self.text.split_once(" <").map_or(&*self.text, |(bare, _)| bare);

@@ -69,8 +69,9 @@ impl<'p> ProfileIndex<'p> {
         let Some(namesakes) = regions.first().and_then(|region| self.by_name.get(region.function)) else {
             return vec![RegionUsage::Cold; regions.len()];
         };
-        let mut loops: Vec<usize> =
-            (0..regions.len()).filter(|&at| regions[at].depth > 0 && regions[at].innermost).collect();
+        // A profile has no cycle with several entries, so one of those would take the counterpart of another loop.
+        let is_profiled = |region: &AsmRegion| region.depth > 0 && region.innermost && !region.has_several_entries();
+        let mut loops: Vec<usize> = (0..regions.len()).filter(|&at| is_profiled(&regions[at])).collect();
         loops.sort_by_key(|&at| regions[at].start);
         let mixes: Vec<InstructionMix> = loops.iter().map(|&at| mix_of(file, &regions[at])).collect();
         // Namesakes with the same loops are copies of one source, and each file must then take no more than the least.

@@ -117,3 +117,59 @@ fn the_profile_is_no_output() {
             .contains("the profile")
     );
 }
+
+#[test]
+fn literals_beside_a_jump_table_hide_no_loop() {
+    let project = Project::new();
+    let source = "\t.syntax unified\n\t.thumb\n\t.globl main\n\t.type main, %function\nmain:
+        movs r0, #0
+        movs r1, #0
+        tbb [pc, r0]
+    1:  .byte (2f - 1b) / 2, (2f - 1b) / 2
+    2:  b 4f
+        .p2align 2
+        .word 0
+    3:  adds r1, #1
+    4:  cmp r1, #5
+        blo 3b
+        bx lr
+        .size main, . - main\n";
+    project.0.write("table.s", source);
+    project.run("arm-linux-gnueabihf-gcc -static table.s -o table");
+    let profile = project.profile("table --cpu cortex-a7", "table.json");
+    assert_eq!(function(&profile, "main")["loops"][0]["histogram"][0]["trips"], 6);
+}
+
+#[test]
+fn a_cycle_with_two_entries_takes_no_other_loop_s_profile() {
+    let project = Project::new();
+    let body = "ldr s0, [x1]\n\tfmul s0, s0, s0\n\tstr s0, [x1], #4";
+    let source = format!(
+        "\t.globl main\n\t.type main, %function\nmain:
+        adrp x1, numbers
+        add x1, x1, :lo12:numbers
+        mov x2, #2
+        cbz x0, .Lsecond
+    .Lfirst:
+        {body}
+    .Lsecond:
+        subs x2, x2, #1
+        b.ne .Lfirst
+        mov x2, #1000
+    .Lloop:
+        {body}
+        subs x2, x2, #1
+        b.ne .Lloop
+        mov w0, #0
+        ret
+        .size main, . - main
+        .comm numbers, 4096, 16\n"
+    );
+    project.0.write("twins.s", source);
+    project.run(&format!("{A55} -static twins.s -o twins"));
+    project.profile("twins --cpu cortex-a55", "twins.json");
+    let line = "loopwright opt --cpu cortex-a55 --assume-ordinary --profile twins.json twins.s -o out.s";
+    let output = project.command(line).output().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(output.status.success() && !said.contains("has changed"), "{said}");
+}

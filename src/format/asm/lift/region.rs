@@ -12,7 +12,7 @@ use super::masking::Masking;
 use super::stretches::Selection;
 use crate::analysis::{FlowGraph, Loop, find_loops};
 use crate::facts::Volatility;
-use crate::format::asm::program::cycles::{UnnaturalLoop, other_cycles};
+use crate::format::asm::program::cycles::{SEVERAL_ENTRIES, UnnaturalLoop, other_cycles};
 use crate::format::asm::program::routine::Routine;
 use crate::format::asm::program::scopes::Annotations;
 use crate::ir::{Block, Origin};
@@ -40,6 +40,12 @@ pub(crate) struct AsmRegion<'a> {
     pub singles: Vec<LiftedRegion>,
     /// Of a loop that fences divide: the whole without them, to tell whether it only waits.
     pub unfenced: Option<Box<LiftedRegion>>,
+}
+
+impl AsmRegion<'_> {
+    pub fn has_several_entries(&self) -> bool {
+        matches!(&self.code, RegionCode::Untouchable(why) if why.reason == Reason::Unsupported(SEVERAL_ENTRIES))
+    }
 }
 
 /// What the passes have a use for, besides loops.

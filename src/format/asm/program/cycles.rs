@@ -21,7 +21,7 @@ use crate::remark::{Declined, Reason, UnsupportedConstruct};
 
 const OWN_NAME: UnsupportedConstruct =
     UnsupportedConstruct { name: "a loop that branches to its function's name", remedy: "give the loop a local label" };
-const SEVERAL_ENTRIES: UnsupportedConstruct =
+pub(crate) const SEVERAL_ENTRIES: UnsupportedConstruct =
     UnsupportedConstruct { name: "a loop with several entries", remedy: "enter it only at its first instruction" };
 
 /// The cycles of a routine may hold each part this often on average. Further ones are listed by their headers alone.
