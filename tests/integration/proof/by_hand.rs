@@ -236,3 +236,16 @@ fn a_mask_hides_the_bits_above_it() {
     assert_proved(A55, &[&both(16)]);
     assert_refused(A55, &[&both(8), &both(1)]);
 }
+
+#[test]
+fn pointers_stay_a_constant_apart_in_a_cycle_with_two_entries() {
+    let both = |one_way: &str| {
+        format!(
+            "add x4, x0, 4; cbz x3, .Lc; mov x5, 0; tbnz x3, 0, .Lb; .La: {one_way}; \
+             .Lb: <strh w2, [x0, x5]; ldrh w6, [x4, x5]|ldrh w6, [x4, x5]; strh w2, [x0, x5]>; \
+             add w1, w1, w6; subs x3, x3, 1; b.ne .La; .Lc: mov w0, w1; ret"
+        )
+    };
+    assert_proved(A55, &[&both("add x5, x5, 2")]);
+    assert_refused(A55, &[&both("sub x4, x4, 2")]);
+}

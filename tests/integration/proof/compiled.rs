@@ -284,7 +284,7 @@ fn a_byte_counter_whose_extension_is_needless() {
 
 /// gcc enters the unrolled loop in its middle for an odd count.
 #[test]
-fn pointers_a_constant_apart_in_a_cycle_with_two_entries() {
+fn a_reordering_in_a_cycle_with_two_entries() {
     let source = "int16_t gain;
     int f(int16_t *out, int16_t *a, int16_t *b, long n, long k) {
         gain = k & 15;
@@ -297,5 +297,6 @@ fn pointers_a_constant_apart_in_a_cycle_with_two_entries() {
         return 1 ^ (2 + gain) * (k & 7);
     }";
     let assembly = AARCH64.gcc().compile(&format!("#include <stdint.h>\n{source}"), "-O2 -funroll-loops");
-    assert!(AARCH64.optimize(&assembly, GROWTH).report.loops.iter().any(|found| found.rewrite.is_some()));
+    let optimized = AARCH64.optimize(&assembly, "--cpu cortex-a53");
+    assert!(optimized.report.loops.iter().any(|found| found.rewrite.is_some()));
 }
