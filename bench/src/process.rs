@@ -1,7 +1,7 @@
 //! Runs other programs, and measures what they use.
 
 use std::io::{Read, Seek};
-use std::process::{Command, Stdio};
+use std::process::{Command, Output, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -52,9 +52,18 @@ fn measure(command: &mut Command, shows_output: bool) -> Result<Usage> {
 
 /// The standard output of a command that has to succeed.
 pub fn output(command: &mut Command) -> Result<String> {
+    Ok(String::from_utf8_lossy(&succeed(command)?.stdout).into_owned())
+}
+
+/// The standard error of a command that has to succeed.
+pub fn diagnostics(command: &mut Command) -> Result<String> {
+    Ok(String::from_utf8_lossy(&succeed(command)?.stderr).into_owned())
+}
+
+fn succeed(command: &mut Command) -> Result<Output> {
     let finished = command.output().with_context(|| cannot_start(command))?;
     ensure!(finished.status.success(), "{command:?}: {}\n{}", finished.status, last_lines(&finished.stderr));
-    Ok(String::from_utf8_lossy(&finished.stdout).into_owned())
+    Ok(finished)
 }
 
 fn cannot_start(command: &Command) -> String {

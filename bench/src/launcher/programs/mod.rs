@@ -38,6 +38,7 @@ fn worst_function<'p>(plain: &'p Priced, launched: &Priced) -> (&'p str, f64) {
     }
     speed_ups.into_iter().min_by(|one, other| one.1.total_cmp(&other.1)).unwrap_or(("none", 1.0))
 }
+
 struct Project<'a> {
     settings: &'a Settings,
     library: &'a Library,
@@ -80,14 +81,21 @@ impl Project<'_> {
             let mut command = self.compiler(level);
             if let Some(flags) = launching {
                 let compiler = std::mem::replace(&mut command, Command::new(&self.settings.loopwright));
-                command.args(["cc", "--strict", "--reports"]).args(flags).args(&self.settings.optimizer_arguments);
+                command.args(["cc", "--reports"]).args(flags).args(&self.settings.optimizer_arguments);
                 command.arg(compiler.get_program()).args(compiler.get_args());
             }
             let object = folder.join(format!("{index}.o"));
-            process::run(command.arg("-c").arg(file).arg("-o").arg(&object)).map(|_| object)
+            let warnings = process::diagnostics(command.arg("-c").arg(file).arg("-o").arg(&object))?;
+            Ok((object, warnings))
         };
-        let objects: Vec<PathBuf> =
+        let (objects, warnings): (Vec<PathBuf>, Vec<String>) =
             self.library.files(&self.source)?.par_iter().enumerate().map(compile).collect::<Result<_>>()?;
+        // A file or a rewrite that the launcher gives up is a fault, but leaves a program that can be measured.
+        for warning in warnings.iter().flat_map(|text| text.lines()) {
+            if let Some(cause) = warning.strip_prefix("loopwright: warning: ") {
+                findings.fault(self.library.package, cause);
+            }
+        }
 
         let mut added_bytes = 0;
         for path in
@@ -95,9 +103,6 @@ impl Project<'_> {
         {
             let report = Report::read(&path)?;
             added_bytes += report.code_bytes.after.saturating_sub(report.code_bytes.before);
-            for remark in report.loops.iter().filter_map(|found| found.internal_error()) {
-                findings.fault(self.library.package, &remark.message);
-            }
         }
         let program = folder.join("program");
         let mut linker = platform::linker(self.settings.cpu.profile, &folder)?;
@@ -181,6 +186,7 @@ impl Project<'_> {
         Ok(())
     }
 }
+
 pub fn measure(settings: &Settings, findings: &mut Findings) -> Result<()> {
     println!("\n== Whole programs with and without a profile, gcc, {}", settings.cpu);
     for library in LIBRARIES.iter().filter(|library| settings.selects(library.package)) {
