@@ -1,4 +1,4 @@
-//! A [`Profile`] as tables for a terminal, as a page, and beside an earlier one.
+//! A [`Profile`](crate::Profile) as tables for a terminal, as a page, and beside an earlier one.
 
 mod baseline;
 mod html;
