@@ -32,6 +32,10 @@ pub enum Pass {
     HardwareLoops,
     /// Splits a multiply-accumulate that would stall into a multiplication and an addition.
     ExpandMlx,
+    /// Keeps in registers what a loop loads and stores at fixed addresses, or has loaded in an earlier trip.
+    Promote,
+    /// Runs several trips of an outer loop together, through one copy of its inner loops.
+    UnrollAndJam,
 }
 
 /// Which multiply-accumulates [`Pass::ExpandMlx`] splits.
@@ -61,7 +65,15 @@ pub enum Effort {
 }
 
 impl Pass {
-    const ALL: [Pass; 5] = [Pass::Unroll, Pass::HardwareLoops, Pass::ExpandMlx, Pass::Schedule, Pass::Pipeline];
+    const ALL: [Pass; 7] = [
+        Pass::Unroll,
+        Pass::HardwareLoops,
+        Pass::ExpandMlx,
+        Pass::Schedule,
+        Pass::Pipeline,
+        Pass::Promote,
+        Pass::UnrollAndJam,
+    ];
 
     /// Its name on the command line and in reports.
     pub fn name(self) -> &'static str {
@@ -71,6 +83,8 @@ impl Pass {
             Pass::Pipeline => "pipeline",
             Pass::HardwareLoops => "hardware-loops",
             Pass::ExpandMlx => "expand-mlx",
+            Pass::Promote => "promote",
+            Pass::UnrollAndJam => "unroll-and-jam",
         }
     }
 }

@@ -23,20 +23,22 @@ fn mark_fetches(function: &mut Function) {
     }
 }
 
+/// The bytes of the stack that each store goes to.
+pub(crate) fn stored_slots(function: &Function) -> Vec<Range<i64>> {
+    let on_stack = |inst: &&Inst| inst.args.iter().any(|&arg| stack_offset(function, arg).is_some());
+    let insts = function.blocks.values().flat_map(|data| &data.insts);
+    let stores = insts.filter(|inst| is_access(inst, AccessKind::Store)).filter(on_stack);
+    // A store with an index may hit any slot.
+    stores.map(|inst| slot(function, inst).unwrap_or(i64::MIN..i64::MAX)).collect()
+}
+
 pub(crate) fn mark_reloads(function: &mut Function) {
     mark_fetches(function);
     if !function.private_stack {
         return;
     }
 
-    let mut stored = Vec::new();
-    for inst in function.blocks.values().flat_map(|data| &data.insts) {
-        let on_stack = inst.args.iter().any(|&arg| stack_offset(function, arg).is_some());
-        if is_access(inst, AccessKind::Store) && on_stack {
-            // A store with an index may hit any slot.
-            stored.push(slot(function, inst).unwrap_or(i64::MIN..i64::MAX));
-        }
-    }
+    let stored = stored_slots(function);
 
     for block in function.blocks.keys() {
         for index in 0..function.blocks[block].insts.len() {
@@ -63,13 +65,13 @@ fn is_access(inst: &Inst, kind: AccessKind) -> bool {
     inst.op.access.as_ref().is_some_and(|access| access.kind == kind)
 }
 
-fn stack_offset(function: &Function, value: Value) -> Option<i64> {
+pub(crate) fn stack_offset(function: &Function, value: Value) -> Option<i64> {
     let fact = function.values[value].fact.as_ref()?;
     (fact.root == Root::Stack).then_some(fact.offset)
 }
 
 /// The bytes of the stack that it accesses, where those are known.
-fn slot(function: &Function, inst: &Inst) -> Option<Range<i64>> {
+pub(crate) fn slot(function: &Function, inst: &Inst) -> Option<Range<i64>> {
     let access = inst.op.access.as_ref()?;
     let [term] = access.address.terms[..] else { return None };
     let start = stack_offset(function, inst.args[usize::from(term.arg)])?.checked_add(access.address.constant)?;

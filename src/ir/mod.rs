@@ -6,6 +6,7 @@
 
 mod condition;
 mod evaluate;
+mod formula;
 mod function;
 mod marks;
 mod operation;
@@ -17,6 +18,7 @@ mod tests;
 
 pub(crate) use condition::{Condition, FlagTest, Predicate, Test};
 pub(crate) use evaluate::Scalar;
+pub(crate) use formula::Formula;
 pub(crate) use function::{
     Block, BlockData, Edge, Fact, Function, Inst, Object, Origin, Root, Terminator, Type, Value, Values,
 };

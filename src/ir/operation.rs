@@ -69,9 +69,19 @@ impl Operation {
         self.fetches || self.access.as_ref().is_some_and(|access| access.kind == AccessKind::Reload)
     }
 
-    /// Whether it is no instruction of its own, but a part of the branch that ends its block.
+    /// Its result is whatever the register happens to hold.
+    pub fn undefined() -> Operation {
+        Operation { class: IMPLICIT.into(), meanings: vec![Meaning::Unknown], ..Operation::default() }
+    }
+
+    /// Whether it is no instruction of its own.
     pub fn is_implicit(&self) -> bool {
         self.class == IMPLICIT
+    }
+
+    /// Whether it is a part of the branch that ends its block.
+    pub fn is_part_of_branch(&self) -> bool {
+        self.is_implicit() && !self.operands.is_empty()
     }
 
     /// The constant that an access adds to its pointer.

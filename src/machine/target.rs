@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Register, RegisterSet};
-use crate::ir::{Block, Condition, Function, Inst, Linear, Meaning, Operation, Predicate, Type, Value};
+use crate::ir::{Block, Condition, Formula, Function, Inst, Linear, Meaning, Operation, Predicate, Type, Value};
 
 /// The right side of a comparison.
 #[derive(Clone, Copy, Debug)]
@@ -128,6 +128,28 @@ pub(crate) trait Machine: Target {
     /// `pointer + offset`, if one instruction can compute it.
     fn add_offset(&self, offset: i64) -> Option<Arc<Operation>>;
 
+    /// Appends the product of two words, modulo the word.
+    fn multiply(&self, function: &mut Function, block: Block, sides: [Value; 2]) -> Value;
+
+    /// Of the operation's first results, where no [`Meaning`] can say what they are.
+    fn formulas(&self, op: &Operation) -> Vec<Formula>;
+
+    /// Whether an access moves the low bytes of a register unchanged. A load then clears the rest.
+    fn moves_register(&self, op: &Operation) -> bool;
+
+    /// Where the first result is a scalar in a wider vector register: the bits above which it leaves zeros.
+    fn scalar_bits(&self, _: &Operation) -> Option<u8> {
+        None
+    }
+
+    /// Of an access that [`Machine::readdress`] has made and that moves two registers: the one that moves the first.
+    fn half_of_pair(&self, op: &Operation) -> Option<Arc<Operation>>;
+
+    /// The access that does twice what this one does, on the bytes from `pointer + offset` on, if that is worth having.
+    fn pair_of(&self, _: &Operation, _offset: i64) -> Option<Arc<Operation>> {
+        None
+    }
+
     /// Whether a list may run on from the last register of its class to the first.
     fn lists_wrap(&self) -> bool {
         true
@@ -137,6 +159,16 @@ pub(crate) trait Machine: Target {
     fn transfers(&self, saved: RegisterSet) -> (usize, usize) {
         let pairs = saved.len().div_ceil(2) as usize;
         (2 * pairs, 4 * pairs)
+    }
+
+    /// A load and a store of the word that a pointer points to.
+    fn word_accesses(&self) -> Option<[Arc<Operation>; 2]> {
+        None
+    }
+
+    /// A load and a store of a word, so far above the stack pointer. That is no operand of theirs.
+    fn slot_accesses(&self, offset: i64) -> [Arc<Operation>; 2] {
+        unreachable!("only a machine with a stack is asked for a slot at {offset}")
     }
 
     /// Takes one off a word and sets the flags by the result, where no branch back can test a register.

@@ -240,6 +240,8 @@ pub(crate) const MOVES: [(usize, usize); 8] = [(1, 0), (0, 1), (1, 1), (1, 0), (
 
 /// By default, even the smallest assembly file may gain this many bytes, which is room for one fast path.
 pub(crate) const LEAST_ALLOWANCE: i64 = 1024;
+/// And so many more for each nest that can be jammed, which makes it several times its size.
+pub(crate) const NEST_ALLOWANCE: i64 = 1536;
 /// By default, a module of LLVM IR or SPIR-V may gain this many instructions. More takes memory and a back end's time.
 pub(crate) const MODULE_ALLOWANCE: u64 = 2_000_000;
 /// A loop that is already rewritten grows further only for this much: 3% for 256 bytes.
@@ -263,3 +265,21 @@ pub(crate) const PROFILED_WEIGHT: f64 = 75.0;
 /// its guards and its way back. More gives fewer loops a faster rewrite, and less leaves some with room for none.
 pub(crate) const FAST_PATH_GROWTH: u64 = 4;
 pub(crate) const FAST_PATH_FRAME_BYTES: u64 = 96;
+
+/// A nest is priced where each of its loops makes so many trips. They leave other remainders, so that no factor is
+/// chosen for dividing one.
+pub(crate) const NEST_TRIPS: [i64; 2] = [22, 35];
+/// An inner loop of more instructions than this does several elements in a trip, and is taken to make fewer trips.
+pub(crate) const NEST_KERNEL_WORK: i64 = 6;
+/// The guard turns away a nest whose outermost loop makes fewer trips, or more where it takes more to pay for the tests.
+pub(crate) const FEWEST_NEST_TRIPS: i64 = 4;
+pub(crate) const BREAK_EVENS: [i64; 8] = [FEWEST_NEST_TRIPS, 8, 12, 16, 20, 32, 40, 64];
+/// The most instructions, before any are shared, of a jammed and unrolled inner loop, and of all the lanes together.
+pub(crate) const MOST_JAMMED_KERNEL: usize = 140;
+pub(crate) const MOST_JAMMED_NEST: usize = 1200;
+/// An inner loop of a nest whose count is known is unrolled fully up to so many trips.
+pub(crate) const MOST_UNROLLED_TRIPS: i64 = 8;
+/// A count is a loop's usual one if so many of its entries have it.
+pub(crate) const USUAL_SHARE: f64 = 0.9;
+/// With no profile, a window that slides over an image is taken to have so many rows and columns.
+pub(crate) const USUAL_WINDOW: i64 = 3;

@@ -43,6 +43,7 @@ impl Context<'_> {
 pub(crate) struct LoopProfile<'a> {
     pub function: &'a str,
     pub line: usize,
+    pub is_for_microcontroller: bool,
     /// How many loops it lies in, itself included.
     pub depth: u32,
     /// It probably runs little, so it gets less code and less search.

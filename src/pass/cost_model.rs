@@ -35,7 +35,7 @@ pub(super) struct CostModel {
     /// Ascending.
     pub trips: Vec<u64>,
     /// Counts that only bear on the ranking.
-    short_trips: Vec<u64>,
+    pub short_trips: Vec<u64>,
     /// If it is not empty, a rewrite has to gain on all of these together.
     histogram: Vec<TripCounts>,
     /// Past this count it takes a guard that must not compare, and so can only tell powers of two.
@@ -269,7 +269,7 @@ pub(super) fn speed_ups(before: &[f64], after: &[f64]) -> PerModel<f64> {
 }
 
 /// Whether the CPU's own timing gains enough, and its cross-check loses nothing.
-fn is_enough(speed_ups: &PerModel<f64>) -> bool {
+pub(super) fn is_enough(speed_ups: &PerModel<f64>) -> bool {
     speed_ups[0] >= LEAST_SPEED_UP && speed_ups.iter().all(|&speed_up| speed_up >= 1.0)
 }
 
@@ -279,7 +279,7 @@ pub(super) fn mean_gain(speed_ups: &PerModel<f64>) -> Option<f64> {
 }
 
 /// An approximation: a real logarithm may round differently from one machine to the next, and the output must not.
-fn mean_logarithm<'a>(cases: impl IntoIterator<Item = &'a PerModel<f64>>) -> f64 {
+pub(super) fn mean_logarithm<'a>(cases: impl IntoIterator<Item = &'a PerModel<f64>>) -> f64 {
     let mut sum = 0.0;
     let mut weights = 0.0;
     for speed_ups in cases {

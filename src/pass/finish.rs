@@ -86,7 +86,7 @@ pub(super) fn finish(
                 return Err(Reason::NoGain.into());
             }
             let guard = versioned.count_guard.zip(cost_model.doubtful_count.clone());
-            let repeated_guard = guard.map(|(block, count)| RepeatedGuard { block, count });
+            let repeated_guard = guard.map(|(block, count)| RepeatedGuard { block, count: Some(count) });
             return Ok(allocated.into_rewrite(summary, threshold.max(break_even), repeated_guard));
         }
         threshold = break_even;

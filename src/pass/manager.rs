@@ -99,7 +99,7 @@ fn run_rows(subject: &LoopSubject, rows: &[(Pass, PassKind)]) -> Result<Gathered
                     Err(failure) => Err(failure),
                 }
             }
-            PassKind::Block(_) | PassKind::Function(_) => continue,
+            PassKind::Nest(_) | PassKind::Block(_) | PassKind::Function(_) => continue,
         };
 
         match offered.unless_bug()? {
@@ -140,6 +140,20 @@ fn run_later_rows(
     }
     rewrites.extend(transformed.in_place);
     Ok(rewrites)
+}
+
+/// Plans an outer loop together with the loops within it.
+pub(crate) fn plan_nest(context: Context) -> Result<Vec<Rewrite>, Failure> {
+    let Context { function, options, profile, .. } = context;
+    dump_input(options, &profile, function);
+    for row in PASSES.iter().filter(|row| is_enabled(row, options)) {
+        if let (pass, PassKind::Nest(run)) = *row {
+            let offered = options.timed(pass.name(), || run(context));
+            options.dump(DumpPoint::Pass(pass), &profile, || described(offered.as_deref()));
+            return offered;
+        }
+    }
+    Err(Reason::NotAsked.into())
 }
 
 /// Plans code that holds no loop: a stretch of an outer loop, of a loop with calls, or of no loop at all.

@@ -54,7 +54,7 @@ impl<'a> LoopSubject<'a> {
     }
 }
 
-fn loop_unit(context: Context) -> Option<LoopUnit> {
+pub(super) fn loop_unit(context: Context) -> Option<LoopUnit> {
     let unit = context.env.machine.loop_unit()?;
     let may_take_counter = (context.env.free | context.env.spare).contains(unit.counter);
     (context.timings[0].has_hardware_loops() && may_take_counter).then_some(unit)

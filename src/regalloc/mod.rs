@@ -1,4 +1,4 @@
-//! Gives registers to the values of new or reordered blocks. It never spills: what does not fit is refused.
+//! Gives registers to the values of new or reordered blocks. What does not fit is refused, unless `spill` has made room.
 //!
 //! 1. `interference` builds the graph of values that are live at the same time.
 //! 2. `bundles` merges the values that must share a register or sit side by side, and then coalesces those that an
@@ -14,6 +14,7 @@ mod interference;
 mod moves;
 mod save_region;
 mod shorten;
+mod spill;
 mod tabu;
 #[cfg(test)]
 mod tests;
@@ -28,6 +29,7 @@ use bundles::{ArgumentRef, Bundles, Eagerness};
 use interference::Interference;
 use save_region::SaveRegion;
 pub(crate) use shorten::shorten;
+pub(crate) use spill::Spiller;
 
 /// How often bundles are built, with the arguments that conflict copied after each failure.
 const MOST_BUNDLING_ATTEMPTS: usize = 3;
@@ -37,6 +39,8 @@ pub(crate) struct Assignment {
     pub registers: Registers,
     /// The registers that are kept on the stack while control is in the save region.
     pub saved: RegisterSet,
+    /// The bytes below those, in which values are spilled.
+    pub room: i64,
 }
 
 /// Assigns the values of the blocks in `layout`, adding copies to them and blocks to it where it must.
@@ -54,7 +58,7 @@ pub(crate) fn assign(
 ) -> Result<Assignment, Failure> {
     let mut save_region = SaveRegion::new(saving_blocks);
     let mut coloured = bundle_and_colour(function, layout, &save_region, env, patience)?;
-    if coloured.is_none() && env.may_save && save_region.park(function) {
+    if coloured.is_none() && env.may_save && save_region.park(function, env) {
         coloured = bundle_and_colour(function, layout, &save_region, env, patience)?;
     }
     let coloured = coloured.ok_or(Reason::Registers)?;
@@ -63,7 +67,7 @@ pub(crate) fn assign(
     let save_region = coloured.save_region;
     let registers = coloured.registers;
 
-    let assignment = Assignment { saved: save_region.saved(function, &registers, env), registers };
+    let assignment = Assignment { saved: save_region.saved(function, &registers, env), registers, room: 0 };
     check::check(function, layout, &save_region, &assignment, env).map_err(Bug)?;
     *saving_blocks = save_region.blocks;
     Ok(assignment)

@@ -32,11 +32,15 @@ impl SaveRegion {
     }
 
     /// Parks whatever can be, and says whether there is anything.
-    pub fn park(&mut self, function: &Function) -> bool {
+    pub fn park(&mut self, function: &Function, env: &RegisterEnv) -> bool {
         let Some(&first) = self.blocks.first() else { return false };
         let liveness = self.liveness(function);
-        let after: Vec<Value> = self.exits(function).flat_map(|block| liveness.live_in(block)).collect();
-        let passes_through = |&value: &Value| after.contains(&value) && bank(function.ty(value)).is_some();
+        let passes_through = |&value: &Value| {
+            let wanted = || self.exits(function).map(|exit| liveness.live_in(exit).any(|own| own == value));
+            // A variable that only a failed guard hands on must leave its register to its own later values.
+            let is_variable = env.homes[value].is_some_and(|home| env.free.contains(home));
+            wanted().any(|it| it) && (!is_variable || wanted().all(|it| it)) && bank(function.ty(value)).is_some()
+        };
         self.parked = liveness.live_in(first).filter(passes_through).collect();
         !self.parked.is_empty()
     }

@@ -6,7 +6,7 @@ fn check_moved(body: &str, moved: Option<((usize, usize), u8)>) -> Result<(), St
     let piece = lifted(body);
     let mut env = piece.register_env();
     let block = Block::from_u32(1);
-    let mut assignment = Assignment { registers: env.homes.clone(), saved: RegisterSet::EMPTY };
+    let mut assignment = Assignment { room: 0, registers: env.homes.clone(), saved: RegisterSet::EMPTY };
     if let Some(((inst, index), unit)) = moved {
         let value = piece.function.blocks[block].insts[inst].results[index];
         env.homes[value] = None;

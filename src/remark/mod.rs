@@ -36,6 +36,21 @@ pub(crate) struct UnsupportedConstruct {
     pub remedy: &'static str,
 }
 
+/// Why a nest cannot be taken as a whole.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Obstacle {
+    Count,
+    Address,
+    Branch,
+    Instruction,
+    Volatile,
+    Dependence,
+    Size,
+    Registers,
+    /// The checker has run out of steps.
+    Cases,
+}
+
 /// [`Reason::describe`] says what each means.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Reason {
@@ -77,6 +92,8 @@ pub(crate) enum Reason {
     /// The compiler's option or attribute that no rewrite would honour.
     OnPurpose(String),
     OuterLoop,
+    /// It is an outer loop, which this keeps from being rewritten with the loops within it.
+    Nest(Obstacle),
     NotAsked,
     Skipped,
     Bisected,
@@ -84,6 +101,7 @@ pub(crate) enum Reason {
     Cold,
     ColdSection,
     NotWorthBytes,
+    Leftovers,
     TotalLimit,
     Unmarked,
     DontUnroll,

@@ -163,6 +163,10 @@ impl Reason {
             OuterLoop => {
                 ("outer-loop", "it holds other loops, and reordering its own code gains nothing", "none needed")
             }
+            Nest(obstacle) => {
+                let (message, remedy) = obstacle.describe();
+                ("outer-loop", message, remedy)
+            }
             Skipped => ("skipped", "it is marked to be skipped", "remove its `skip`"),
             Bisected => ("bisect", "--bisect leaves it out", "raise that number"),
             ForSize => {
@@ -177,6 +181,11 @@ impl Reason {
             NotWorthBytes => (
                 "not-worth-bytes",
                 "a faster version gains too little for its size on a microcontroller",
+                "if it takes much time, build with a profile or name its function with --hot",
+            ),
+            Leftovers => (
+                "cold",
+                "it mostly takes the few trips that the wider loop before it leaves, which a guard would only slow",
                 "if it takes much time, build with a profile or name its function with --hot",
             ),
             TotalLimit => ("total-limit", "its share of the image's bytes is too small", "raise --max-total-bytes"),
@@ -247,5 +256,42 @@ impl Reason {
             Flawed(_) => ("bad-schedule", "its schedule is wrong", "mend the comments"),
         };
         (name, message.to_owned(), remedy)
+    }
+}
+
+impl super::Obstacle {
+    fn describe(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Cases => (
+                "its rewrite is dropped, since the proof has more cases than the checker goes through",
+                "give its inner loops fewer versions, as with -fno-unroll-loops",
+            ),
+            Self::Count => (
+                "it is not jammed, since it or a loop within it has no count that is known on entry",
+                "give each loop one exit, on a counter with a constant step and a bound in a local variable",
+            ),
+            Self::Address => (
+                "it is not jammed, since an address within it depends on data or is no sum of counters and strides",
+                "keep pointers and sizes in local variables, and index with the counters",
+            ),
+            Self::Branch => (
+                "it is not jammed, since its trips take different ways through its inner loops",
+                "move the condition out of the nest, or make it a choice of values",
+            ),
+            Self::Instruction => (
+                "it is not jammed, since it holds a barrier, a prefetch or a conditional access",
+                "take that out of the nest",
+            ),
+            Self::Volatile => (
+                "it is not jammed, since an access within it is or may be volatile",
+                "drop `volatile` where it is not needed, and build with `loopwright cc` or pass --assume-ordinary",
+            ),
+            Self::Dependence => (
+                "it is not jammed, since each trip may use what the one before has made",
+                "write the results to an array of their own",
+            ),
+            Self::Size => ("it is too large to be jammed", "split it into smaller nests"),
+            Self::Registers => ("it is not jammed, since two trips need more registers than there are", "none needed"),
+        }
     }
 }

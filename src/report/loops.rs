@@ -24,6 +24,10 @@ pub(crate) struct LoopReport {
     pub instructions: usize,
     pub understood: bool,
     pub trip_count: Option<u64>,
+    /// The lines of the loops within an outer loop that can be taken as a whole.
+    pub inner_loops: Vec<usize>,
+    /// The cycles of an outer loop are for a trip in which its first innermost loop makes so many.
+    pub inner_trips: Option<u64>,
     pub cycles_before: Option<f64>,
     pub cycles_after: Option<f64>,
     /// What it would take under `--assume-ordinary`, where that is less.
@@ -50,6 +54,11 @@ pub(crate) struct SourcePlace {
 }
 
 impl LoopReport {
+    pub fn note_nest(&mut self, cycles: f64, inner_trips: u64) {
+        self.cycles_before = Some(cycles);
+        self.inner_trips = Some(inner_trips);
+    }
+
     pub fn cost_of_missing_facts(&self) -> Option<String> {
         let cycles = self.cycles_if_ordinary?;
         Some(format!("it would take {cycles:.1} cycles with ordinary memory and the standard calling convention"))

@@ -112,6 +112,8 @@ pub(super) fn described(rewrite: &RewriteReport) -> String {
     let mut parts = vec![match rewrite.pass {
         Pass::Schedule | Pass::ExpandMlx => "scheduled".into(),
         Pass::HardwareLoops => "hardware loop".into(),
+        Pass::Promote => format!("values kept in registers, x{}", rewrite.unroll),
+        Pass::UnrollAndJam => format!("unrolled and jammed x{}", rewrite.unroll),
         Pass::Unroll if rewrite.scheme == Some(Scheme::Full) => format!("unrolled in full x{}", rewrite.unroll),
         Pass::Unroll if rewrite.scheme == Some(Scheme::Remainder) => {
             format!("unrolled x{} with a remainder loop", rewrite.unroll)

@@ -8,6 +8,7 @@ use super::cursors::{CursorUse, aim};
 use super::reduced_loop::ReducedLoop;
 use crate::analysis::{AccessAddress, Comparison, Sum};
 use crate::ir::{Block, Condition, Edge, FlagTest, Function, Inst, Predicate, Role, Terminator, Test, Type, Value};
+use crate::machine::{LoopUnit, Machine};
 
 /// What is known of an instruction of the copies.
 #[derive(Clone, Copy, Default)]
@@ -198,14 +199,14 @@ impl Policy for BodyCopier<'_> {
 
 /// Appends the decrement of the unrolled loop's counter, and returns what is left and the test for more.
 pub(super) fn count_down(
-    reduced: &ReducedLoop,
+    machine: &dyn Machine,
+    unit: Option<&LoopUnit>,
     function: &mut Function,
     block: Block,
     counter: Value,
 ) -> (Value, Condition) {
-    let machine = reduced.machine;
-    let word = reduced.env.word();
-    if let Some(unit) = &reduced.unit {
+    let word = Type::Int(machine.word());
+    if let Some(unit) = unit {
         let left = function.append(block, unit.step.clone(), &[counter], word);
         return (left, Condition { value: left, test: Test::Counter { more: true, step: 1, masks: false } });
     }

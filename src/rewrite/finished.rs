@@ -29,8 +29,8 @@ pub(crate) enum Placement {
 /// The count guard of an inner loop that may be short, and would then be turned away on every trip of its outer loop.
 pub(crate) struct RepeatedGuard {
     pub block: Block,
-    /// What it tests, in terms of the function's inputs.
-    pub count: Sum,
+    /// What it tests, in terms of the function's inputs. That of a whole nest has nothing here.
+    pub count: Option<Sum>,
 }
 
 /// What a rewrite is and what it is worth, by the model.
@@ -45,6 +45,8 @@ pub(crate) struct Summary {
     pub optimal: bool,
     /// For one original iteration, in the steady state.
     pub cycles: f64,
+    /// Of an outer loop: what those cycles are to be set against.
+    pub nest: Option<NestCycles>,
     /// The fewest iterations for which the new code runs.
     pub break_even: Option<u64>,
     pub overlap_tests: usize,
@@ -74,6 +76,7 @@ impl Summary {
             ii: None,
             optimal: false,
             cycles: 0.0,
+            nest: None,
             break_even: None,
             overlap_tests: 0,
             uses_min_trips: false,
@@ -101,4 +104,12 @@ impl Rewrite {
             }
         }
     }
+}
+
+/// What a trip of an outer loop takes as it stands.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct NestCycles {
+    pub cycles: f64,
+    /// What its first innermost loop is taken to make on each entry.
+    pub inner_trips: u64,
 }

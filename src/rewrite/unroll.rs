@@ -45,7 +45,7 @@ pub(crate) fn unroll(mut fast: FastPath) -> Option<VersionedLoop> {
     let mut end = last.end;
     let mut kernel = None;
     if let [counter] = *counter {
-        let (left, more) = count_down(reduced, function, last.end, counter);
+        let (left, more) = count_down(reduced.machine, reduced.unit.as_ref(), function, last.end, counter);
         let mut builder = SumBuilder::new(reduced.machine, last.end);
         let advanced: Vec<Value> = streams.iter().map(|sum| builder.value(function, sum)).collect();
         streams = advanced.iter().map(|&pointer| pointer.into()).collect();

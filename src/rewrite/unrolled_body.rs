@@ -78,7 +78,7 @@ impl UnrolledBody {
 
         let mut carried: Vec<(Value, Value)> = params.iter().copied().zip(last.carried).collect();
         let counter = function.add_value(reduced.env.word());
-        let (left, more) = count_down(reduced, &mut function, block, counter);
+        let (left, more) = count_down(reduced.machine, reduced.unit.as_ref(), &mut function, block, counter);
         carried.push((counter, left));
         let first_update = function.blocks[block].insts.len();
         for (&pointer, stream) in pointers.iter().zip(&reduced.cursors) {

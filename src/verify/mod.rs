@@ -19,6 +19,7 @@
 //! 4. A loop of the second program that is in no cut point is taken by induction (`induction`). A state for trip `k` is guessed
 //!    (`pattern`), and checked to fit at `k = 0` and again one trip later (`guess`). The ways out go on from that state.
 //!    This follows Tristan and Leroy, "A simple, verified validator for software pipelining".
+//!    A nest that is jammed, or a loop that keeps memory in registers, has an argument of its own (`nest`).
 //! 5. Integer sums are exact, with their wrapping and rounding (`logic`). Any other instruction is an unknown function of
 //!    its operands (`action`, `execute`).
 //!
@@ -39,6 +40,7 @@ mod code;
 mod execution;
 mod jump_tables;
 mod logic;
+mod nest;
 mod outline;
 mod search;
 mod verdict;
@@ -53,9 +55,9 @@ use execution::entry::Entries;
 use logic::Logic;
 pub(crate) use outline::DebugRuns;
 use search::prover::Prover;
-pub(crate) use verdict::Premise;
+use verdict::Promise;
 pub use verdict::Verdict;
-use verdict::{Finding, Promise};
+pub(crate) use verdict::{Finding, Premise};
 
 /// Functions share their terms, which saves time, until there are so many that the memory matters.
 const MOST_KEPT_TERMS: usize = 20_000;
@@ -113,7 +115,7 @@ fn prove_function(
     let options = options.within(name);
     let mut context = ProofContext::new(logic, old.program, index, &options);
     let entries = Entries::new(logic, &mut context, &before);
-    let outcome = Prover::new(logic, &context, &before, &after, &entries).prove();
+    let outcome = Prover::new(logic, &context, &before, &after, &entries, nest::prove_nest).prove();
 
     if context.uses_convention.get()
         && let Some(witness) = old.program.conventions[index].witness

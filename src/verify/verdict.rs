@@ -69,16 +69,22 @@ pub(crate) struct Finding {
     pub function: Option<String>,
     /// Two things that should be equal were compared, and nothing shows that they are.
     pub differs: bool,
+    /// The proof has found no fault, but would take more steps than it may.
+    pub is_past_limit: bool,
     pub message: String,
 }
 
 impl Finding {
     pub(super) fn differs(message: String) -> Finding {
-        Finding { function: None, differs: true, message }
+        Finding { differs: true, ..Finding::no_proof(message) }
     }
 
     pub(super) fn no_proof(message: String) -> Finding {
-        Finding { function: None, differs: false, message }
+        Finding { function: None, differs: false, is_past_limit: false, message }
+    }
+
+    pub(super) fn past_limit(message: String) -> Finding {
+        Finding { is_past_limit: true, ..Finding::no_proof(message) }
     }
 }
 
@@ -96,10 +102,10 @@ impl Verdict {
     }
 
     /// What was found in this function, or in the file at large.
-    pub(crate) fn about(&self, function: &str) -> Option<String> {
+    pub(crate) fn about(&self, function: &str) -> Option<Finding> {
         let finding =
             self.findings.iter().find(|finding| finding.function.as_ref().is_none_or(|name| name == function))?;
-        Some(Finding { function: None, ..finding.clone() }.to_string())
+        Some(Finding { function: None, ..finding.clone() })
     }
 }
 

@@ -16,6 +16,7 @@ mod kernels;
 mod launcher;
 mod layering;
 mod limits;
+mod nests;
 mod options;
 #[path = "../shared/process.rs"]
 mod process;

@@ -16,7 +16,7 @@ use crate::format::asm::{AsmWriter, Patch, Program, Relaxer};
 use crate::ir::Origin;
 use crate::machine::Cpu;
 use crate::options::Options;
-use crate::options::tuning::LEAST_ALLOWANCE;
+use crate::options::tuning::{LEAST_ALLOWANCE, NEST_ALLOWANCE};
 use crate::pass::Demands;
 use crate::remark::{Failure, Reason};
 use crate::report::{CodeBytes, FunctionReport, LoopReport, Report, RewriteReport};
@@ -44,7 +44,7 @@ pub(super) struct FileTotals {
 pub(super) fn choose(file: &Program, planned: Vec<PlannedRegion>, options: &Options) -> Choice {
     let bids: Vec<Vec<Bid>> = planned.iter().map(bids).collect();
     let mut relaxer = Relaxer::new(AsmWriter::new(file));
-    let mut allowance = allowance(file, options);
+    let mut allowance = allowance(file, options, planned.iter().filter(|region| region.is_jammed()).count());
     if options.max_total_bytes.is_some() {
         // No offer is larger than its grant, but the repairs that it calls for take bytes too.
         let granted = planned.iter().fold(0u64, |sum, region| sum.saturating_add(region.grant));
@@ -92,14 +92,14 @@ fn bids(region: &PlannedRegion) -> Vec<Bid> {
 }
 
 /// The bytes that the file may gain.
-fn allowance(file: &Program, options: &Options) -> i64 {
+fn allowance(file: &Program, options: &Options, nests: usize) -> i64 {
     let size = file.code_bytes() as usize;
     let most_bytes = options.max_bytes.map(|bytes| bytes.min(1 << 40) as i64);
     match request::allowance(options, size).into_iter().chain(most_bytes).min() {
         Some(limit) => limit,
         // A schedule that the user has written is expanded whatever its size.
         None if options.expand_schedule => i64::MAX / 2,
-        None => request::growth(file.default_growth(), size).max(LEAST_ALLOWANCE),
+        None => request::growth(file.default_growth(), size).max(LEAST_ALLOWANCE + NEST_ALLOWANCE * nests as i64),
     }
 }
 
@@ -119,7 +119,11 @@ fn settle(file: &Program, planned: PlannedRegion, chosen: Result<usize, Shortage
         }
     };
 
-    if report.cycles_before.is_some() {
+    if let Some(nest) = summary.nest {
+        report.note_nest(nest.cycles, nest.inner_trips);
+    }
+    // To schedule an outer loop's own code leaves the cycles of the loops within it unknown.
+    if report.cycles_before.is_some() && (report.inner_trips.is_none() || summary.nest.is_some()) {
         report.cycles_after = Some(summary.cycles);
     }
     if let Some(detail) = &mut report.detail {

@@ -12,6 +12,8 @@ use crate::pass;
 pub(super) struct Importance {
     /// It mostly takes the remainder or the overlapping case of another loop, and so runs little.
     pub is_minor: bool,
+    /// It comes straight after such a loop.
+    pub takes_leftovers: bool,
     /// Of the time in the function's innermost loops.
     pub share: f64,
 }
@@ -43,16 +45,18 @@ pub(super) fn importances(file: &Program, regions: &[AsmRegion], loops: &[Option
     for (region, &own) in regions.iter().zip(&elements) {
         let mut is_minor = own < widest_at_depth[&region.depth];
         let mut weight = DEPTH_WEIGHT.saturating_pow(region.depth.min(8)) as f64;
-        if region.innermost {
-            is_minor |= earlier.replace(region).is_some_and(|earlier| is_remainder(file, earlier, region));
-        }
+        let takes_leftovers = region.innermost
+            && earlier.replace((region, own)).is_some_and(|(earlier, its)| {
+                earlier.depth == region.depth && 0 < own && own < its || is_remainder(file, earlier, region)
+            });
+        is_minor |= takes_leftovers;
         if is_minor {
             weight *= MINOR_LOOP_WEIGHT;
         }
         if region.innermost {
             total += weight;
         }
-        all.push(Importance { is_minor, share: weight });
+        all.push(Importance { is_minor, takes_leftovers, share: weight });
     }
     for importance in &mut all {
         importance.share /= importance.share.max(total);

@@ -5,6 +5,7 @@ mod allowance;
 mod choice;
 mod detail;
 mod importance;
+mod nests;
 mod offers;
 mod planner;
 mod proof;

@@ -5,9 +5,9 @@ use crate::error::Error;
 use crate::format::asm::{AsmRegion, AsmWriter, LiftedRegion, Patch, Program, RegionCode};
 use crate::machine::{Cpu, RegisterEnv};
 use crate::options::Options;
-use crate::pass::{self, Assessment, Context, Insight, LoopPlan, LoopProfile, SearchBudget};
+use crate::pass::{self, Assessment, Context, Insight, LoopPlan, LoopProfile, SearchBudget, TripCounts};
 use crate::remark::{Bug, Declined, Failure, Reason, UnlessBug};
-use crate::rewrite::{Rewrite, Summary};
+use crate::rewrite::{NestCycles, Rewrite, Summary};
 
 /// One way of rewriting a region.
 pub(super) struct Offer {
@@ -69,6 +69,22 @@ impl RegionPlanner<'_> {
         };
         let offers = self.with_last_resort(offers, assessment.as_ref());
         Ok((assessment, offers))
+    }
+
+    /// What is offered for an outer loop together with the loops within it.
+    pub fn plan_nest(&self, histogram: &[TripCounts]) -> Option<Offers> {
+        let lifted = self.region.nest.as_ref()?;
+        let env = &lifted.register_env();
+        let rewrites = pass::plan_nest(Context {
+            profile: LoopProfile { histogram, ..self.profile },
+            ..self.context(lifted, env)
+        });
+        Some(rewrites.and_then(|rewrites| self.patches(lifted, &rewrites)))
+    }
+
+    pub fn price_nest(&self) -> Option<NestCycles> {
+        let lifted = self.region.nest.as_ref()?;
+        pass::price_nest(self.context(lifted, &lifted.register_env()))
     }
 
     /// Expands the schedule that comments give, or finds one to write down.

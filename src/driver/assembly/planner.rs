@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::detail::detail;
 use super::importance::{Importance, importances};
+use super::nests::{Inner, demote, weigh_nest};
 use super::offers::{Offers, RegionPlanner};
 use super::thrift::Thrift;
 use super::usage::{ProfileIndex, RegionUsage};
@@ -15,7 +16,7 @@ use crate::format::asm::{Annotations, AsmLifter, AsmRegion, Program, RegionCode,
 use crate::ir::Origin;
 use crate::machine::{Cpu, RegisterSet};
 
-use crate::options::{Effort, Options};
+use crate::options::{Effort, Options, Pass};
 use crate::pass::{Demands, LoopProfile, SearchBudget};
 use crate::remark::Reason;
 use crate::report::{LoopReport, SourcePlace};
@@ -31,6 +32,15 @@ pub(super) struct PlannedRegion {
     /// Its share of `--max-total-bytes`.
     pub grant: u64,
     pub offers: Offers,
+    /// That of its best offer, whether or not that is worth its bytes.
+    pub best_gain: f64,
+    pub is_skipped: bool,
+}
+
+impl PlannedRegion {
+    pub fn is_jammed(&self) -> bool {
+        self.offers.iter().flatten().any(|offer| offer.summary.pass == Pass::UnrollAndJam)
+    }
 }
 
 pub(super) struct FilePlanner<'a> {
@@ -59,6 +69,7 @@ impl<'a> FilePlanner<'a> {
             reserved: self.reserved,
             is_no_alias: false,
             all_blocks: options.all_blocks && !options.has_schedule_comments(),
+            nests: options.runs(Pass::UnrollAndJam) && !options.has_schedule_comments() && !options.splits_all(),
             fusions: self.cpu.fusions(),
             marked: !options.has_schedule_comments(),
             replaceable_blocks: demands.replaceable_blocks,
@@ -94,8 +105,14 @@ impl<'a> FilePlanner<'a> {
         let loops: Vec<Option<LoopAnalysis>> = functions.iter().map(|whole| whole.as_ref()?.first_loop()).collect();
 
         let importances = importances(self.file, regions, &loops);
-        let mut planned = Vec::new();
-        for (index, region) in regions.iter().enumerate() {
+        // A nest has to do better than the loops within it do by themselves, so those come first.
+        let mut order: Vec<usize> = (0..regions.len()).collect();
+        order.sort_by_key(|&index| {
+            (regions[index].nest.is_some(), regions[index].nest.as_ref().map(|_| regions[index].blocks))
+        });
+        let mut planned: Vec<Option<PlannedRegion>> = regions.iter().map(|_| None).collect();
+        for index in order {
+            let region = &regions[index];
             let usage = &usages[index];
             let (minor, histogram) = match usage {
                 RegionUsage::Ran(usage) => (false, &usage.histogram[..]),
@@ -109,10 +126,26 @@ impl<'a> FilePlanner<'a> {
                 histogram,
                 quota: quotas.get(index).copied(),
                 transformed_by: None,
+                is_for_microcontroller: self.cpu.is_microcontroller(),
             };
-            planned.push(self.plan_region(region, loops[index].as_ref(), profile, usage, importances[index])?);
+            let is_within = |other: &AsmRegion| other.depth > region.depth && region.statements.contains(&other.start);
+            let within: Vec<usize> =
+                region.nest.iter().flat_map(|_| 0..regions.len()).filter(|&it| is_within(&regions[it])).collect();
+            let inner: Vec<Inner> = within
+                .iter()
+                .filter_map(|&it| {
+                    Some(Inner { planned: planned[it].as_ref()?, usage: &usages[it], importance: importances[it] })
+                })
+                .collect();
+            let own = self.plan_region(region, loops[index].as_ref(), profile, usage, importances[index], &inner)?;
+            if own.is_jammed() {
+                for &it in &within {
+                    planned[it].iter_mut().for_each(|inner| demote(inner, self.cpu));
+                }
+            }
+            planned[index] = Some(own);
         }
-        Ok(planned)
+        Ok(planned.into_iter().flatten().collect())
     }
 
     fn budget(&self) -> SearchBudget {
@@ -129,6 +162,7 @@ impl<'a> FilePlanner<'a> {
         profile: LoopProfile,
         usage: &RegionUsage,
         importance: Importance,
+        inner: &[Inner],
     ) -> Result<PlannedRegion, Error> {
         let FilePlanner { file, cpu, explains, .. } = *self;
         let of_function = self.options.within(region.function);
@@ -147,6 +181,9 @@ impl<'a> FilePlanner<'a> {
             (None, Err(if is_skipped { Reason::Skipped } else { Reason::NotAsked }.into()))
         };
 
+        let as_nest = if is_wanted { weigh_nest(&planner, inner, &mut offers) } else { None };
+        let (usage, importance) =
+            as_nest.as_ref().map_or((usage, importance), |(usage, importance)| (usage, *importance));
         let thrift = Thrift {
             options,
             function: region.function,
@@ -160,10 +197,12 @@ impl<'a> FilePlanner<'a> {
         };
         // Where nothing would grow, a profile has no say, and so none is missed.
         let could_grow = offers.iter().flatten().any(|offer| offer.patch.added_bytes > 0);
+        let best_gain = offers.iter().flatten().map(|offer| offer.summary.gain).fold(0.0, f64::max);
         let weight = thrift.apply(&mut offers);
         let grant = if let RegionUsage::Ran(usage) = usage { usage.grant } else { 0 };
         let source = file.source_place(&region.statements);
-        let report = LoopReport {
+        let mut report = LoopReport {
+            inner_loops: inner.iter().map(|it| it.planned.report.line).collect(),
             source: source.map(|(file, line, column)| SourcePlace { file, line, column }),
             detail,
             function: region.function.to_owned(),
@@ -178,7 +217,18 @@ impl<'a> FilePlanner<'a> {
             is_missing_from_profile: could_grow && matches!(usage, RegionUsage::Changed),
             ..assessed(assessment)
         };
-        Ok(PlannedRegion { report, statements: region.statements.clone(), weight, grant, offers })
+        if let Some(nest) = is_wanted.then(|| planner.price_nest()).flatten() {
+            report.note_nest(nest.cycles, nest.inner_trips);
+        }
+        Ok(PlannedRegion {
+            report,
+            statements: region.statements.clone(),
+            weight,
+            grant,
+            offers,
+            best_gain,
+            is_skipped,
+        })
     }
 }
 

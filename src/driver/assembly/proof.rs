@@ -6,8 +6,8 @@ use super::choice::{Choice, ChosenRegion};
 use super::read::keep_for_debugging;
 use crate::format::asm::{AsmWriter, Edit, Patch, Program, apply};
 use crate::options::Options;
-use crate::remark::Bug;
-use crate::verify::{DebugRuns, Premise, Verdict, check};
+use crate::remark::{Bug, Failure, Obstacle, Reason};
+use crate::verify::{DebugRuns, Finding, Premise, Verdict, check};
 
 /// The edits, once every rewrite that is not proved has been taken back.
 pub(super) fn prove(choice: &mut Choice, file: &Program, options: &Options) -> Vec<Edit> {
@@ -20,7 +20,7 @@ pub(super) fn prove(choice: &mut Choice, file: &Program, options: &Options) -> V
             return edits;
         }
         let culprits = culprits(choice, file, &verdict, options);
-        choice.give_up(file, culprits.into_iter().map(|(index, finding)| (index, Bug(finding).into())).collect());
+        choice.give_up(file, culprits);
     }
 }
 
@@ -63,15 +63,19 @@ fn note_proof(region: &mut ChosenRegion, verdict: &Verdict) {
 
 /// The regions to blame, each with the checker's finding: those whose rewrites fail by themselves; if none does, those
 /// of the functions that fail; and failing that, all.
-fn culprits(choice: &Choice, file: &Program, verdict: &Verdict, options: &Options) -> Vec<(usize, String)> {
+fn culprits(choice: &Choice, file: &Program, verdict: &Verdict, options: &Options) -> Vec<(usize, Failure)> {
     let mut in_failed_functions = Vec::new();
     let mut failing_alone = Vec::new();
     for (index, report, patch) in choice.rewritten() {
         let Some(finding) = verdict.about(&report.function) else { continue };
-        in_failed_functions.push((index, finding));
+        in_failed_functions.push((index, failure(&finding)));
+        if choice.rewritten().filter(|(_, other, _)| other.function == report.function).count() == 1 {
+            failing_alone.push((index, failure(&finding)));
+            continue;
+        }
         let (_, alone) = checked(file, [patch].into_iter().chain(&choice.repairs), options);
         if let Some(finding) = alone.about(&report.function) {
-            failing_alone.push((index, finding));
+            failing_alone.push((index, failure(&finding)));
         }
     }
 
@@ -82,5 +86,9 @@ fn culprits(choice: &Choice, file: &Program, verdict: &Verdict, options: &Option
         return in_failed_functions;
     }
     let finding = verdict.to_string().trim_end().replace('\n', "; ");
-    choice.rewritten().map(|(index, ..)| (index, finding.clone())).collect()
+    choice.rewritten().map(|(index, ..)| (index, Bug(finding.clone()).into())).collect()
+}
+
+fn failure(finding: &Finding) -> Failure {
+    if finding.is_past_limit { Reason::Nest(Obstacle::Cases).into() } else { Bug(finding.to_string()).into() }
 }

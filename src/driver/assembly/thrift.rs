@@ -35,7 +35,7 @@ fn keep_only(offers: &mut Offers, why: Reason, wanted: impl Fn(&Offer) -> bool) 
 }
 
 /// The same, but an offer that adds nothing always stays.
-fn keep(offers: &mut Offers, why: Reason, may_grow: impl Fn(&Offer) -> bool) {
+pub(super) fn keep(offers: &mut Offers, why: Reason, may_grow: impl Fn(&Offer) -> bool) {
     keep_only(offers, why, |offer| offer.patch.added_bytes <= 0 || may_grow(offer));
 }
 /// The share of a loop's cycles that a gain saves. That is `1 - exp(-gain)`, in arithmetic that is the same everywhere.
@@ -83,6 +83,10 @@ impl Thrift<'_> {
         }
         // Who sets a limit has said what the bytes are worth.
         let has_limit = options.max_bytes.is_some() || options.max_growth.is_some();
+        if self.importance.takes_leftovers && !is_hot && !has_limit && !options.has_schedule_comments() {
+            let is_unguarded = |offer: &Offer| offer.summary.break_even.is_none_or(|trips| trips <= 1);
+            keep(offers, Reason::Leftovers, |offer| is_unguarded(offer) || is_demanded(offer));
+        }
         if self.is_microcontroller && !has_limit && !options.has_schedule_comments() {
             weight *= self.importance.share * LEAST_GAIN_PER_BYTE / LEAST_GAIN_PER_FLASH_BYTE;
             // A hardware loop takes about the bytes of the counter that it replaces.

@@ -2,7 +2,7 @@
 //!
 //! A program has no lines of assembly, so the innermost loops of a function are lined up by their order and their mix
 //! of instructions. In the profile of an optimized build, a fast path stands straight before its original, and its mix
-//! is a multiple of the original's.
+//! is a multiple of the original's. The loops of a jammed nest stand before the original nest.
 
 use rustc_hash::FxHashMap;
 
@@ -36,12 +36,36 @@ pub(super) struct LoopUsage {
     pub grant: u64,
 }
 
+impl RegionUsage {
+    /// Of a nest, from those of its innermost loops. The counts are those of the loop that takes most of the time.
+    pub fn together<'a>(parts: impl Iterator<Item = &'a RegionUsage>) -> RegionUsage {
+        let mut whole = RegionUsage::Cold;
+        for part in parts {
+            match (&mut whole, part) {
+                (RegionUsage::Ran(sum), RegionUsage::Ran(own)) => {
+                    if own.cycles > sum.cycles {
+                        sum.histogram.clone_from(&own.histogram);
+                    }
+                    sum.cycles += own.cycles;
+                    sum.grant += own.grant;
+                }
+                (_, RegionUsage::Ran(own)) => whole = RegionUsage::Ran(own.clone()),
+                (RegionUsage::Cold, RegionUsage::Unknown | RegionUsage::Changed) => whole = RegionUsage::Unknown,
+                _ => {}
+            }
+        }
+        whole
+    }
+}
+
 /// The loops of a profile that stand for one loop of the file.
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Counterpart<'p> {
     original: &'p ProfiledLoop,
     /// With its unroll factor.
     fast_path: Option<(&'p ProfiledLoop, u64)>,
+    /// The loops before it that stand for no other, as those of a jammed nest do.
+    others: Vec<&'p ProfiledLoop>,
 }
 
 pub(super) struct ProfileIndex<'p> {
@@ -82,7 +106,7 @@ impl<'p> ProfileIndex<'p> {
 
         let mut usages = vec![RegionUsage::Unknown; regions.len()];
         for (index, &at) in loops.iter().enumerate() {
-            let copies = || best.iter().filter_map(|counterparts| counterparts[index]);
+            let copies = || best.iter().filter_map(|counterparts| counterparts[index].as_ref());
             usages[at] = match copies().max_by_key(|counterpart| counterpart.cycles()) {
                 None => RegionUsage::Changed,
                 Some(hottest) if hottest.cycles() == 0 && hottest.original.trips() == 0 => RegionUsage::Cold,
@@ -96,22 +120,24 @@ impl<'p> ProfileIndex<'p> {
         usages
     }
 
-    fn grant(&self, counterpart: Counterpart) -> u64 {
+    fn grant(&self, counterpart: &Counterpart) -> u64 {
         counterpart.parts().filter_map(|part| self.grants.get(&part.address)).sum()
     }
 }
 
 impl<'p> Counterpart<'p> {
-    fn parts(self) -> impl Iterator<Item = &'p ProfiledLoop> {
-        std::iter::once(self.original).chain(self.fast_path.map(|(kernel, _)| kernel))
+    fn parts(&self) -> impl Iterator<Item = &'p ProfiledLoop> {
+        std::iter::once(self.original)
+            .chain(self.fast_path.map(|(kernel, _)| kernel))
+            .chain(self.others.iter().copied())
     }
 
-    fn cycles(self) -> u64 {
+    fn cycles(&self) -> u64 {
         self.parts().fold(0, |sum, part| sum.saturating_add(part.spent.cycles))
     }
 
     /// In trips of the loop as it is written, ascending.
-    fn histogram(self) -> Vec<TripCounts> {
+    fn histogram(&self) -> Vec<TripCounts> {
         let counts = |the_loop: &'p ProfiledLoop| {
             let used = the_loop.histogram.iter().filter(|bucket| bucket.entries > 0);
             used.map(|bucket| TripCounts { trips: (bucket.trips / bucket.entries).max(1), entries: bucket.entries })
@@ -160,7 +186,8 @@ pub(super) fn unroll_factor(kernel: InstructionMix, original: InstructionMix) ->
 
 /// For each mix, the loops of the profiled function that stand for it. It leaves as few loops over as it can.
 fn line_up<'p>(mixes: &[InstructionMix], function: &'p FunctionProfile) -> Vec<Option<Counterpart<'p>>> {
-    let profiled: Vec<&ProfiledLoop> = function.loops.iter().filter(|the_loop| the_loop.innermost).collect();
+    let (places, profiled): (Vec<usize>, Vec<&ProfiledLoop>) =
+        function.loops.iter().enumerate().filter(|(_, the_loop)| the_loop.innermost).unzip();
     let mut counterparts = vec![None; mixes.len()];
     if mixes.len().saturating_mul(profiled.len()) > MOST_PAIRS {
         return counterparts;
@@ -169,10 +196,11 @@ fn line_up<'p>(mixes: &[InstructionMix], function: &'p FunctionProfile) -> Vec<O
     // The ways to pair the file's loop `own` with the profile's loops from `from` on, and how many of those each takes.
     let pairings = |own: usize, from: usize| {
         let is_same = |at: usize| profiled.get(at).copied().filter(|the_loop| the_loop.mix == mixes[own]);
-        let plain = is_same(from).map(|original| (Counterpart { original, fast_path: None }, 1));
-        let with_fast_path = is_same(from + 1).and_then(|original| {
+        let plain = is_same(from).map(|original| (Counterpart { original, fast_path: None, others: Vec::new() }, 1));
+        // The start of an outer loop lies between a jammed nest and its original.
+        let with_fast_path = is_same(from + 1).filter(|_| places[from] + 1 == places[from + 1]).and_then(|original| {
             let fast_path = Some((profiled[from], unroll_factor(profiled[from].mix, original.mix)?));
-            Some((Counterpart { original, fast_path }, 2))
+            Some((Counterpart { original, fast_path, others: Vec::new() }, 2))
         });
         plain.into_iter().chain(with_fast_path)
     };
@@ -188,13 +216,15 @@ fn line_up<'p>(mixes: &[InstructionMix], function: &'p FunctionProfile) -> Vec<O
 
     let mut own = 0;
     let mut from = 0;
+    let mut others = Vec::new();
     while own < mixes.len() && from < profiled.len() {
         let is_best = |&(_, taken): &(_, usize)| 1 + taken + paired[own + 1][from + taken] == paired[own][from];
         if let Some((counterpart, taken)) = pairings(own, from).find(is_best) {
-            counterparts[own] = Some(counterpart);
+            counterparts[own] = Some(Counterpart { others: std::mem::take(&mut others), ..counterpart });
             own += 1;
             from += taken;
         } else if paired[own][from + 1] == paired[own][from] {
+            others.push(profiled[from]);
             from += 1;
         } else {
             own += 1;

@@ -10,8 +10,9 @@ use super::register::{FLAGS, FLOAT_FLAGS, GE, LR, P0, VECTORS, core, vector};
 use super::state::Features;
 use super::{encoding, split};
 use crate::ir::{
-    Block, Condition, FlagTest, Function, Meaning, Operation, Predicate, Test, Type, Value, mask, sign_extend,
+    Block, Condition, FlagTest, Formula, Function, Meaning, Operation, Predicate, Test, Type, Value, mask, sign_extend,
 };
+use crate::isa::arm;
 use crate::isa::table::terms::as_steps;
 use crate::machine::{Encoding, LoopUnit, Machine, Register, RegisterSet, Side, Step, Target};
 
@@ -99,6 +100,14 @@ impl Machine for Aarch32Machine {
         (beats, beats)
     }
 
+    fn word_accesses(&self) -> Option<[Arc<Operation>; 2]> {
+        Some(word_accesses(self.features.thumb))
+    }
+
+    fn slot_accesses(&self, offset: i64) -> [Arc<Operation>; 2] {
+        word_accesses(self.features.thumb).map(|op| arm::meanings::on_stack(&op, offset))
+    }
+
     fn decrement(&self) -> Option<Arc<Operation>> {
         Some(encoding::decrement())
     }
@@ -164,8 +173,30 @@ impl Machine for Aarch32Machine {
         Some(if self.features.spares_ldrd_base { sparing_base(moved) } else { moved })
     }
 
+    fn multiply(&self, function: &mut Function, block: Block, sides: [Value; 2]) -> Value {
+        function.append(block, operation("mul r0, r1, r2", self.features.thumb), &sides, Type::Int(32))
+    }
+
+    fn formulas(&self, op: &Operation) -> Vec<Formula> {
+        arm::meanings::formulas(op)
+    }
+
+    fn moves_register(&self, op: &Operation) -> bool {
+        // A value that is wider than the access has parts that it keeps.
+        arm::meanings::access_name(op, true).moves_registers && op.operands.len() + op.meanings.len() == 2
+    }
+
+    fn half_of_pair(&self, op: &Operation) -> Option<Arc<Operation>> {
+        let (mnemonic @ ("ldrd" | "strd"), _) = op.spelling.split_once('\t')? else { return None };
+        self.readdress(&operation(&format!("{} r0, [r1]", &mnemonic[..3]), self.features.thumb), 0)
+    }
+
     fn add_offset(&self, offset: i64) -> Option<Arc<Operation>> {
         let thumb = self.features.thumb;
         add_text(offset as u32, thumb).map(|text| operation(&text, thumb))
     }
+}
+
+fn word_accesses(thumb: bool) -> [Arc<Operation>; 2] {
+    ["ldr r0, [r1]", "str r0, [r1]"].map(|text| operation(text, thumb))
 }

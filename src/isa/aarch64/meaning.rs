@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::register::SP;
 use super::syntax::Modifier;
-use crate::ir::{BinaryOp, Linear, Meaning, sign_extend};
+use crate::ir::{BinaryOp, Linear, Meaning, Operation, sign_extend};
 use crate::isa::arm::reference::Reference;
 use crate::isa::table::arithmetic::{ResultMeanings, complement, conjunction, difference, extended, scaled, sum};
 use crate::machine::Register;
@@ -100,4 +100,17 @@ fn simple(mnemonic: &str, width: u8, operands: &[Linear]) -> Option<Meaning> {
         _ => return None,
     };
     Some(Meaning::Linear(linear))
+}
+
+/// An instruction that names its destination as a scalar clears the rest of the register.
+pub(super) fn scalar_bits(op: &Operation) -> Option<u8> {
+    let (mnemonic, operands) = op.spelling.split_once('\t')?;
+    match operands.split_once(',')?.0 {
+        // QEMU extends the sign of this result, so the tests cannot vouch for it.
+        "h%r0" if mnemonic == "fcvtzs" => None,
+        "h%r0" => Some(16),
+        "s%r0" => Some(32),
+        "d%r0" => Some(64),
+        _ => None,
+    }
 }

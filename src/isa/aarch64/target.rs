@@ -10,9 +10,9 @@ use super::register::{FLAGS, INTEGERS, VECTORS};
 use super::spell::fill;
 use super::table::addressing::scaled_offsets;
 use crate::ir::{
-    Block, Condition, FlagTest, Function, Meaning, Operation, Predicate, Test, Type, Value, mask, sign_extend,
+    Block, Condition, FlagTest, Formula, Function, Meaning, Operation, Predicate, Test, Type, Value, mask, sign_extend,
 };
-use crate::isa::arm::reference::is_real_symbol;
+use crate::isa::arm::{self, reference::is_real_symbol};
 use crate::isa::interface::pair::is_pair;
 use crate::isa::table::terms::as_steps;
 use crate::machine::{Machine, Register, Side, Target};
@@ -81,6 +81,14 @@ fn as_zero_test(predicate: Predicate, constant: i64) -> Option<bool> {
     }
 }
 
+impl Aarch64Machine {
+    /// Of an access that moves registers unchanged: its mnemonic, and the letter that gives their size.
+    fn plain_access<'o>(&self, op: &'o Operation) -> Option<(&'o str, char)> {
+        let (mnemonic, operands) = op.spelling.split_once('\t').filter(|_| self.moves_register(op))?;
+        Some((mnemonic, operands.chars().next()?))
+    }
+}
+
 impl Machine for Aarch64Machine {
     fn registers(&self, ty: Type) -> &'static [Register] {
         match ty {
@@ -124,6 +132,43 @@ impl Machine for Aarch64Machine {
         Some(moved)
     }
 
+    fn multiply(&self, function: &mut Function, block: Block, sides: [Value; 2]) -> Value {
+        let mut emitter = Emitter::new(function, block, self.stack_pointer, 64);
+        let sides = sides.map(|side| emitter.ordinary(side));
+        emitter.emit("mul x0, x1, x2", &sides)
+    }
+
+    fn formulas(&self, op: &Operation) -> Vec<Formula> {
+        arm::meanings::formulas(op)
+    }
+
+    fn word_accesses(&self) -> Option<[Arc<Operation>; 2]> {
+        Some(word_accesses())
+    }
+
+    fn slot_accesses(&self, offset: i64) -> [Arc<Operation>; 2] {
+        word_accesses().map(|op| arm::meanings::on_stack(&op, offset))
+    }
+
+    fn moves_register(&self, op: &Operation) -> bool {
+        arm::meanings::access_name(op, false).moves_registers
+    }
+
+    fn scalar_bits(&self, op: &Operation) -> Option<u8> {
+        super::meaning::scalar_bits(op)
+    }
+
+    fn half_of_pair(&self, op: &Operation) -> Option<Arc<Operation>> {
+        let (mnemonic, letter) =
+            self.plain_access(op).filter(|_| op.access.as_ref().is_some_and(|it| it.parts == 2))?;
+        Some(decode(&format!("{}r {letter}0, [x20, #0]", mnemonic.strip_suffix('p')?))?.op)
+    }
+
+    fn pair_of(&self, op: &Operation, offset: i64) -> Option<Arc<Operation>> {
+        let (mnemonic, letter) = self.plain_access(op)?;
+        Some(decode(&format!("{}p {letter}0, {letter}1, [x20, #{offset}]", mnemonic.strip_suffix('r')?))?.op)
+    }
+
     fn add_offset(&self, offset: i64) -> Option<Arc<Operation>> {
         is_addend(offset).then(|| operation(&add_text('x', "x1", offset)))
     }
@@ -141,3 +186,7 @@ const SCALED_AND_UNSCALED: [[&str; 2]; 10] = [
     ["ldrsw", "ldursw"],
     ["prfm", "prfum"],
 ];
+
+fn word_accesses() -> [Arc<Operation>; 2] {
+    ["ldr x0, [x1]", "str x0, [x1]"].map(|text| decode(text).expect("the tables have `ldr` and `str`").op)
+}

@@ -1,8 +1,10 @@
-//! What the checker is told of the instructions that both instruction sets spell alike.
+//! What the checker and the passes on nests are told of the instructions that both instruction sets spell alike.
 
-use crate::ir::Operation;
+use crate::ir::{Formula, Operation};
+use crate::isa::interface::AccessName;
 use crate::isa::interface::text::{number, spelling_parts, unnumbered};
-use crate::isa::interface::{AccessName, Instruction, ResultFormula};
+
+use crate::isa::interface::Save;
 
 /// The accesses that, with whole registers, move them unchanged.
 const MOVES: [&str; 16] = [
@@ -11,8 +13,7 @@ const MOVES: [&str; 16] = [
 ];
 
 /// Of the instructions that compilers make constants, products and quotients with, and so the counts of loops.
-pub(in crate::isa) fn formulas(instruction: &Instruction) -> Vec<ResultFormula> {
-    let Instruction { op, reads, writes, .. } = instruction;
+pub(in crate::isa) fn formulas(op: &Operation) -> Vec<Formula> {
     let (mnemonic, operands) = op.spelling.split_once('\t').unwrap_or((&op.spelling, ""));
     // The zero register and `pc` are no arguments, so with one of them the others have other numbers.
     if !op.class.starts_with("int.") || operands.contains("zr") || operands.contains("pc") {
@@ -20,34 +21,33 @@ pub(in crate::isa) fn formulas(instruction: &Instruction) -> Vec<ResultFormula> 
     }
 
     let width = if operands.starts_with('x') { 64 } else { 32 };
-    let product = ResultFormula::Product { width };
-    let sum = |one: ResultFormula, other: ResultFormula| ResultFormula::Sum {
-        width,
-        addends: vec![(one, width), (other, width)],
-    };
-    let low_bits = |value: ResultFormula, bits: u8| ResultFormula::Sum { width, addends: vec![(value, bits)] };
-    let shifted = |arg: u8, amount: i64| {
-        ResultFormula::ShiftRight(Box::new(low_bits(ResultFormula::Argument(arg), width)), amount)
-    };
-    match (mnemonic, reads.len()) {
-        ("adrp", _) => Vec::from_iter(operands.split_once(", ").map(|(_, symbol)| ResultFormula::Page(symbol.into()))),
+    let product = Formula::Product { width };
+    let sum = |one: Formula, other: Formula| Formula::Sum { width, addends: vec![(one, width), (other, width)] };
+    let low_bits = |value: Formula, bits: u8| Formula::Sum { width, addends: vec![(value, bits)] };
+    let shifted = |arg: u8, amount: i64| Formula::ShiftRight(Box::new(low_bits(Formula::Argument(arg), width)), amount);
+    match (mnemonic, op.operands.len()) {
+        ("adrp", _) => Vec::from_iter(operands.split_once(", ").map(|(_, symbol)| Formula::Page(symbol.into()))),
         ("mul", 2) => vec![product],
-        ("madd" | "mla", 3) => vec![sum(product, ResultFormula::Argument(2))],
-        ("umull", 2) if writes.len() == 2 => vec![product, ResultFormula::HighProduct],
+        ("madd" | "mla", 3) => vec![sum(product, Formula::Argument(2))],
+        ("umull", 2) if op.meanings.len() == 2 => vec![product, Formula::HighProduct],
         ("movk" | "movt", 1) if !operands.contains(':') => {
             let (halfword, shift) = match immediates(operands)[..] {
                 [halfword] => (halfword, if mnemonic == "movt" { 16 } else { 0 }),
                 [halfword, shift] => (halfword, shift as u8),
                 _ => return Vec::new(),
             };
-            vec![ResultFormula::Insert { width, shift, halfword: halfword as u16 }]
+            vec![Formula::Insert { width, shift, halfword: halfword as u16 }]
         }
+        ("orr", 1) => match immediates(operands)[..] {
+            [bits @ 0..=0xff] => vec![Formula::Or { width, bits: bits as u64 }],
+            _ => Vec::new(),
+        },
         ("ubfx", 1) => match immediates(operands)[..] {
             // A field that starts at bit 0 has a linear meaning.
             [start @ (1..), bits] => vec![low_bits(shifted(0, start), bits as u8)],
             _ => Vec::new(),
         },
-        ("add", 2) if operands.ends_with(", lsr #1") => vec![sum(ResultFormula::Argument(0), shifted(1, 1))],
+        ("add", 2) if operands.ends_with(", lsr #1") => vec![sum(Formula::Argument(0), shifted(1, 1))],
         _ => Vec::new(),
     }
 }
@@ -81,4 +81,22 @@ pub(in crate::isa) fn access_name(op: &Operation, has_alignments: bool) -> Acces
         name: format!("{mnemonic}{types} {transferred} {alignment}"),
         moves_registers: MOVES.contains(&stem) && !operands.contains("zr"),
     }
+}
+
+/// An access through a register and an offset, made to go through the stack pointer without naming that as an operand.
+pub(in crate::isa) fn on_stack(op: &Operation, offset: i64) -> std::sync::Arc<Operation> {
+    let mut op = op.clone();
+    let transferred = op.spelling.split(", [").next().unwrap_or_default();
+    op.spelling = format!("{transferred}, [sp, #{offset}]").into();
+    op.operands.pop();
+    op.restrictions.clear();
+    if let Some(access) = &mut op.access {
+        access.address.terms.clear();
+    }
+    op.into()
+}
+
+pub(in crate::isa) fn room(bytes: i64, alignment: i64) -> Save {
+    let bytes = (bytes + alignment - 1) / alignment * alignment;
+    Save { save: format!("sub\tsp, sp, #{bytes}"), restore: format!("add\tsp, sp, #{bytes}"), bytes, slots: Vec::new() }
 }

@@ -1,35 +1,8 @@
 //! Hooks for what the checker needs to know of an instruction, beyond the meanings that the passes use.
 
 use super::{Instruction, Mode};
-use crate::ir::{FlagTest, Operation};
+use crate::ir::{FlagTest, Formula, Operation};
 use crate::machine::Register;
-
-/// An integer result in terms of the instruction's arguments, where no [`Meaning`](crate::ir::Meaning) can say it.
-/// The tests of the tables compare each with what QEMU computes.
-#[derive(Clone, Debug)]
-pub(crate) enum ResultFormula {
-    Argument(u8),
-    /// The upper bits of this symbol's address.
-    Page(String),
-    /// Of the first two arguments, modulo `2^width`.
-    Product {
-        width: u8,
-    },
-    /// The upper word of the unsigned product of the first two arguments, which have 32 bits.
-    HighProduct,
-    /// Modulo `2^width`. Of each addend only so many low bits count.
-    Sum {
-        width: u8,
-        addends: Vec<(ResultFormula, u8)>,
-    },
-    ShiftRight(Box<ResultFormula>, i64),
-    /// The first argument in `width` bits, with a halfword put in.
-    Insert {
-        width: u8,
-        shift: u8,
-        halfword: u16,
-    },
-}
 
 /// What an access does, apart from where it goes.
 pub(crate) struct AccessName {
@@ -57,15 +30,20 @@ pub(crate) struct RoundedTwice {
 
 pub(crate) trait MeaningHooks {
     /// Of the instruction's first results. It may be empty.
-    fn formulas(&self, instruction: &Instruction) -> Vec<ResultFormula>;
+    fn formulas(&self, op: &Operation) -> Vec<Formula>;
 
     fn access_name(&self, op: &Operation) -> AccessName;
+
+    /// Where the first result is a scalar in a wider vector register: the bits above which it leaves zeros.
+    fn scalar_bits(&self, _: &Operation) -> Option<u8> {
+        None
+    }
 
     /// The units of the flags that a test depends on.
     fn flags_tested_by(&self, test: FlagTest) -> Register;
 
     /// If the instruction adds the low bits of a symbol to its last argument: the page which that should hold, as
-    /// [`ResultFormula::Page`] names it. `symbol` is the one in the instruction's meaning.
+    /// [`Formula::Page`] names it. `symbol` is the one in the instruction's meaning.
     fn completed_page(&self, _: &Instruction, _symbol: &str) -> Option<String> {
         None
     }

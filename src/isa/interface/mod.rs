@@ -22,7 +22,7 @@ pub(crate) use assembler::{Assembler, CodeLine, Errata, FileTraits, FileView, Mo
 pub(crate) use decoding::DecodingHooks;
 pub(crate) use description::{Description, InstructionSet, Isa};
 pub(crate) use instruction::{Flow, Instruction, InstructionKind};
-pub(crate) use meanings::{AccessName, LoadStage, MeaningHooks, ResultFormula, RoundedTwice};
+pub(crate) use meanings::{AccessName, LoadStage, MeaningHooks, RoundedTwice};
 pub(crate) use mnemonics::{DirectiveClass, MnemonicHooks};
 pub(crate) use reach::{ReachHooks, Relaxation, RelaxationSite};
 pub(crate) use registers::{EVERYTHING, FLOAT_MODE, RegisterHooks, Save, TAIL_LANES};

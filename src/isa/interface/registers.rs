@@ -40,6 +40,9 @@ pub(crate) trait RegisterHooks {
     /// The instructions that save these registers on the stack, in order.
     fn saving(&self, saved: RegisterSet) -> Vec<Save>;
 
+    /// What lowers the stack pointer by at least so many bytes.
+    fn room(&self, bytes: i64) -> Save;
+
     /// For a virtual register such as `w<count>`: the letter of the whole register that its letter is a view of.
     fn virtual_kind(&self, letter: u8) -> Option<char>;
 

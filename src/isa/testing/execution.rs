@@ -197,10 +197,13 @@ impl<'s> Trial<'s> {
                 return Err(format!("does not mean {meaning:?}"));
             }
         }
-        for (formula, &result) in subject.isa().formulas(instruction).iter().zip(writes) {
+        for (formula, &result) in subject.isa().formulas(&instruction.op).iter().zip(writes) {
             if after.get(result) != before.formula(formula, reads).into() {
                 return Err(format!("does not compute {formula:?}"));
             }
+        }
+        if let Some(bits) = subject.isa().scalar_bits(op).filter(|&bits| after.get(writes[0]) >> bits != 0) {
+            return Err(format!("leaves something above bit {bits}"));
         }
         let branches = match flow {
             Flow::Branch(test, _) => before.passes(*test, reads[0]),
@@ -268,7 +271,7 @@ pub fn check(subject: &dyn Subject, vendor: Vendor, samples: &[Sample], trials_e
                 faults.push(format!("{subject:?}, {vendor:?}: `{text}` {fault}"));
             }
             coverage.trials += 1;
-            coverage.formulas += subject.isa().formulas(instruction).len();
+            coverage.formulas += subject.isa().formulas(&instruction.op).len();
             if instruction.op.effect == Effect::Sticky {
                 *coverage.raised.entry(mnemonic).or_default() |= outcomes[0].sticky != 0;
             }

@@ -1,8 +1,8 @@
 //! What meanings, formulas and tests come to in a state, for comparison with what QEMU computes.
 
 use super::{SYMBOL, State};
+use crate::ir::Formula;
 use crate::ir::{BinaryOp, FlagTest, Linear, Meaning, Predicate, Test, mask, sign_extend};
-use crate::isa::interface::ResultFormula;
 use crate::machine::Register;
 
 const PAGE_BYTES: u64 = 4096;
@@ -40,23 +40,24 @@ impl State {
         }
     }
 
-    pub fn formula(&self, formula: &ResultFormula, args: &[Register]) -> u64 {
+    pub fn formula(&self, formula: &Formula, args: &[Register]) -> u64 {
         let arg = |index: u8| self.integer(args[usize::from(index)]);
         match *formula {
-            ResultFormula::Argument(index) => arg(index),
-            ResultFormula::Page(ref address) => {
+            Formula::Argument(index) => arg(index),
+            Formula::Page(ref address) => {
                 let offset = address.strip_prefix(SYMBOL).unwrap();
                 let offset = if offset.is_empty() { 0 } else { offset.parse().unwrap() };
                 self.layout.symbol.wrapping_add_signed(offset) / PAGE_BYTES * PAGE_BYTES
             }
-            ResultFormula::Product { width } => arg(0).wrapping_mul(arg(1)) & mask(width),
-            ResultFormula::HighProduct => (arg(0) * arg(1)) >> 32,
-            ResultFormula::Sum { width, ref addends } => {
+            Formula::Product { width } => arg(0).wrapping_mul(arg(1)) & mask(width),
+            Formula::Or { width, bits } => (arg(0) | bits) & mask(width),
+            Formula::HighProduct => (arg(0) * arg(1)) >> 32,
+            Formula::Sum { width, ref addends } => {
                 let addends = addends.iter().map(|(addend, bits)| self.formula(addend, args) & mask(*bits));
                 addends.fold(0, u64::wrapping_add) & mask(width)
             }
-            ResultFormula::ShiftRight(ref value, amount) => self.formula(value, args) >> amount,
-            ResultFormula::Insert { width, shift, halfword } => {
+            Formula::ShiftRight(ref value, amount) => self.formula(value, args) >> amount,
+            Formula::Insert { width, shift, halfword } => {
                 (arg(0) & !(0xffff << shift) | u64::from(halfword) << shift) & mask(width)
             }
         }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::io::{BufRead, BufReader, Read};
 
 use super::{Detail, Explanation};
+use crate::options::Pass;
 use crate::report::terminal::described;
 use crate::report::{LoopReport, SourcePlace, plain};
 use crate::schedule::Limits;
@@ -63,6 +64,11 @@ pub(super) fn facts(the_loop: &LoopReport, detail: &Detail) -> Vec<LoopFact> {
         let text = format!("{now:.1} now, {after:.1} achievable; the bound is {:.1} ({})", bound.cycles, bound.set_by);
         all.push(LoopFact::new("cycles", text));
     }
+    if let Some((now, trips)) = the_loop.cycles_before.zip(the_loop.inner_trips) {
+        let after = the_loop.cycles_after.map(|after| format!(", {after:.1} achievable")).unwrap_or_default();
+        all.push(LoopFact::new("cycles", format!("{now:.1} now{after}, with {trips} trips of the innermost loop")));
+    }
+    all.extend(nest(the_loop));
     if let Some(rewrite) = &the_loop.rewrite {
         all.push(LoopFact::new("rewrite", described(rewrite)));
     }
@@ -85,6 +91,16 @@ pub(super) fn facts(the_loop: &LoopReport, detail: &Detail) -> Vec<LoopFact> {
         all.push(LoopFact::new("remedy", remark.remedy.into()));
     }
     all
+}
+
+fn nest(the_loop: &LoopReport) -> Option<LoopFact> {
+    let lines: Vec<String> = the_loop.inner_loops.iter().map(usize::to_string).collect();
+    let plural = if lines.len() == 1 { "" } else { "s" };
+    let mut sentence = format!("holds the loop{plural} at line{plural} {}", lines.join(", "));
+    if the_loop.rewrite.as_ref().is_some_and(|rewrite| rewrite.pass == Pass::UnrollAndJam) {
+        sentence += ", where only the trips that the rewrite leaves still run";
+    }
+    (!lines.is_empty()).then(|| LoopFact::new("nest", sentence))
 }
 
 /// The unit that sets the resource bound, with the instructions that use it unless they all do.

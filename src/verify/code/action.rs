@@ -100,11 +100,17 @@ impl Action {
         let is_linear = |expression: &Expression| {
             !matches!(
                 expression,
-                Expression::Opaque(..) | Expression::Apply(Op::And | Op::ShiftRight | Op::Product(_), _)
+                Expression::Opaque(..) | Expression::Apply(Op::And | Op::Or(_) | Op::ShiftRight | Op::Product(_), _)
             )
         };
         matches!(&self.work, Work::Compute(it) if it.results.iter().all(|result| is_linear(&result.1)))
     }
+}
+
+/// How many bits of its term stand for the low bits of a vector unit. The term for a whole unit has those of a word, so
+/// a part that is as wide as a word gets one less. No integer is ever made of such a term.
+pub fn vector_bits(isa: Isa, bits: u32) -> u8 {
+    if bits >= 8 * isa.vector_unit_bytes { isa.word } else { bits.min(u32::from(isa.word) - 1) as u8 }
 }
 
 /// `None` for an access that moves its base in a way that is no sum.
@@ -139,12 +145,15 @@ fn computation(terms: &mut TermTable, isa: Isa, instruction: &Instruction) -> Co
     }
 
     let mut builder = ExpressionBuilder { terms, instruction, isa };
-    let known: Vec<Expression> = isa.formulas(instruction).iter().map(|formula| builder.formula(formula)).collect();
+    let known: Vec<Expression> = isa.formulas(&instruction.op).iter().map(|formula| builder.formula(formula)).collect();
     let mut results: SmallVec<[(Register, Expression); 2]> = SmallVec::new();
     for (index, (&register, meaning)) in writes.iter().zip(&op.meanings).enumerate() {
         let tells_zero = isa.flags_tell_zero_result && isa.flags.units().touches(register);
         let expression = match (known.get(index), meaning, &results[..]) {
             (Some(known), ..) => known.clone(),
+            (_, Meaning::Unknown, []) if let Some(bits) = isa.scalar_bits(op) => {
+                Expression::Opaque(0, vector_bits(isa, bits.into()))
+            }
             (_, Meaning::Unknown, [(first, value)]) if tells_zero && isa.integers.touches(*first) => {
                 let value = if let Expression::Opaque(..) = value { Expression::Quiet } else { value.clone() };
                 Expression::Apply(Op::Zero(isa.word), vec![value, Expression::Opaque(index as u8, isa.word)])

@@ -1,7 +1,7 @@
 //! The results of an instruction, in terms of its arguments.
 
-use crate::ir::{BinaryOp, Linear, Meaning};
-use crate::isa::interface::{Instruction, Isa, ResultFormula};
+use crate::ir::{BinaryOp, Formula, Linear, Meaning};
+use crate::isa::interface::{Instruction, Isa};
 use crate::verify::logic::{Args, NameId, Op, SumAddend, SumShape, TermId, TermTable};
 
 #[derive(Clone)]
@@ -13,6 +13,7 @@ pub enum Expression {
     Given(TermId),
     /// This result of the instruction as an unknown function, zero above so many bits.
     Opaque(u8, u8),
+
     /// What the instruction leaves in its first register, where its flags are worked out apart.
     Quiet,
     Apply(Op, Vec<Expression>),
@@ -57,22 +58,26 @@ impl ExpressionBuilder<'_> {
         }
     }
 
-    pub fn formula(&mut self, formula: &ResultFormula) -> Expression {
+    pub fn formula(&mut self, formula: &Formula) -> Expression {
         let arguments = |count: u8| (0..count).map(Expression::Argument).collect();
         match formula {
-            &ResultFormula::Argument(arg) => Expression::Argument(arg),
-            ResultFormula::Page(symbol) => Expression::Given(self.nullary(Op::Page, symbol)),
-            &ResultFormula::Product { width } => Expression::Apply(Op::Product(width), arguments(2)),
-            ResultFormula::HighProduct => Expression::Apply(Op::HighProduct, arguments(2)),
-            ResultFormula::Sum { width, addends } => {
+            &Formula::Argument(arg) => Expression::Argument(arg),
+            Formula::Page(symbol) => Expression::Given(self.nullary(Op::Page, symbol)),
+            &Formula::Product { width } => Expression::Apply(Op::Product(width), arguments(2)),
+            &Formula::Or { width, bits } => {
+                let bits = Expression::Given(self.terms.constant(bits as i64));
+                Expression::Apply(Op::Or(width), vec![Expression::Argument(0), bits])
+            }
+            Formula::HighProduct => Expression::Apply(Op::HighProduct, arguments(2)),
+            Formula::Sum { width, addends } => {
                 let addends = addends.iter().map(|(addend, bits)| whole(self.formula(addend), *bits)).collect();
                 self.sum(*width, 0, addends)
             }
-            ResultFormula::ShiftRight(value, amount) => {
+            Formula::ShiftRight(value, amount) => {
                 let value = self.formula(value);
                 Expression::Apply(Op::ShiftRight, vec![value, Expression::Given(self.terms.constant(*amount))])
             }
-            &ResultFormula::Insert { width, shift, halfword } => {
+            &Formula::Insert { width, shift, halfword } => {
                 Expression::Apply(Op::Insert { width, shift, halfword }, arguments(1))
             }
         }

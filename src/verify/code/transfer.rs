@@ -26,7 +26,16 @@ pub struct Transfer {
     pub updated: Option<(Register, Expression)>,
     /// Memory holds the units of its registers, whole and in order.
     pub is_move: bool,
+    /// The same, or it holds only their low bytes. A load then clears the others.
+    pub moves_low_bytes: bool,
     pub stage: Option<FillingStep>,
+}
+
+impl Transfer {
+    /// The registers that it stores or loads.
+    pub fn moved(&self) -> RegisterList {
+        if self.kind == AccessKind::Store { self.data.clone() } else { self.loaded.iter().map(|it| it.0).collect() }
+    }
 }
 
 /// Of a load that fills a part of each register.
@@ -70,8 +79,10 @@ pub fn transfer(terms: &mut TermTable, isa: Isa, instruction: &Instruction) -> O
         loaded.iter().map(|&(register, _)| register).collect()
     };
     let bytes: u32 = moved.iter().map(|&register| u32::from(register.width) * isa.unit_bytes(register)).sum();
-    let is_move =
-        moves_registers && bytes == access.size && moved.iter().all(|&register| !isa.statuses().touches(register));
+    let is_plain = moves_registers && moved.iter().all(|&register| !isa.statuses().touches(register));
+    let is_move = is_plain && bytes == access.size;
+    // A load that reads its own register keeps a part of it.
+    let moves_low_bytes = is_plain && !moved.is_empty() && (access.kind == AccessKind::Store || data.is_empty());
     // A plain move is named by its shape alone, so that `ldrd` and `ldm` of two registers are one and the same.
     let name = match moved.first() {
         _ if is_scattered => unnumbered(&op.spelling),
@@ -91,6 +102,7 @@ pub fn transfer(terms: &mut TermTable, isa: Isa, instruction: &Instruction) -> O
         loaded,
         updated,
         is_move,
+        moves_low_bytes,
         stage,
     })
 }

@@ -15,7 +15,7 @@ use crate::verify::logic::{Logic, TermId};
 /// More could step over a guard page.
 const MOST_BYTES: i128 = 4096;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Borrowed {
     /// The stack pointer before.
     pub base: TermId,
@@ -26,8 +26,7 @@ pub struct Borrowed {
 }
 
 impl Borrowed {
-    /// Makes the access if it goes to this room, and says whether it does. `floor` is the lowest that the stack pointer
-    /// is during the instruction.
+    /// Makes the access if it goes to this room, and says whether it does.
     pub fn access(
         &mut self,
         logic: &Logic,
@@ -35,11 +34,14 @@ impl Borrowed {
         side: &mut RegisterState,
         transfer: &Transfer,
         address: TermId,
-        floor: TermId,
     ) -> Result<bool, &'static str> {
         let Some(mut offset) = logic.distance(self.base, address, isa.word).filter(|&offset| offset < 0) else {
             return Ok(false);
         };
+        // The lowest that the stack pointer is during the instruction.
+        let pushes =
+            transfer.updated.as_ref().is_some_and(|it| it.0 == isa.stack) && transfer.kind == AccessKind::Store;
+        let floor = if pushes { address } else { side[isa.stack] };
         let is_above_floor = logic.distance(floor, address, isa.word).is_some_and(|height| height >= 0);
         if !is_above_floor || offset + i128::from(transfer.size) > 0 {
             return Err("reaches outside the room that is made on the stack");
@@ -47,12 +49,7 @@ impl Borrowed {
         if !transfer.is_move {
             return Err("does not save or restore whole registers");
         }
-        let registers = if transfer.kind == AccessKind::Store {
-            transfer.data.clone()
-        } else {
-            transfer.loaded.iter().map(|it| it.0).collect()
-        };
-        for unit in registers.into_iter().flat_map(|register: Register| register.units().iter()) {
+        for unit in transfer.moved().into_iter().flat_map(|register: Register| register.units().iter()) {
             let bytes = isa.unit_bytes(unit);
             if transfer.kind == AccessKind::Store {
                 self.slots.retain(|&start, (size, _)| {
@@ -79,15 +76,16 @@ impl Borrowed {
         Ok(top < 0)
     }
 
-    /// Whether the unwinder still finds the caller's frame.
-    pub fn is_described(&self, logic: &Logic, isa: Isa, stack: TermId, frame: UnwindState) -> bool {
-        match (self.frame, frame, logic.distance(stack, self.base, isa.word)) {
+    /// The unwinder has to find the caller's frame still.
+    pub fn check_frame(&self, logic: &Logic, isa: Isa, stack: TermId, frame: UnwindState) -> Result<(), &'static str> {
+        let is_described = match (self.frame, frame, logic.distance(stack, self.base, isa.word)) {
             (
                 UnwindState::Described { base, offset, .. },
                 UnwindState::Described { base: now, offset: own, .. },
                 Some(depth),
             ) => base == now && i128::from(own - offset) == if base == isa.stack { depth } else { 0 },
             (was, ..) => !matches!(was, UnwindState::Described { .. }),
-        }
+        };
+        is_described.then_some(()).ok_or("has wrong unwind information")
     }
 }

@@ -38,6 +38,8 @@ struct Walk<'a, 'b> {
     logic: &'b mut Logic,
     context: &'b mut ProofContext<'a>,
     code: &'b Code<'a>,
+    /// The stack pointer, and the frame pointer if the function makes one.
+    frame: RegisterSet,
     /// Where the highest stack slot ends, while no pointer to any is made.
     private_until: Option<i128>,
 }
@@ -46,7 +48,14 @@ impl Entries {
     /// Also completes the setting.
     pub fn new<'a>(logic: &mut Logic, context: &mut ProofContext<'a>, code: &Code<'a>) -> Entries {
         logic.reserve(UNKNOWNS_PER_BLOCK * code.blocks.len());
-        let mut walk = Walk { logic, context, code, private_until: Some(0) };
+        let isa = context.isa;
+        let makes_frame_pointer = code.blocks.iter().flat_map(|block| &block.steps).any(|step| {
+            let action = &step.action;
+            let writes_it = !(action.writes & (isa.frame - isa.stack.units())).is_empty();
+            writes_it && action.reads.touches(isa.stack) && !matches!(action.work, Work::Access(_))
+        });
+        let frame = if makes_frame_pointer { isa.frame } else { isa.stack.units() };
+        let mut walk = Walk { logic, context, code, frame, private_until: Some(0) };
         let entries = walk.run(false).or_else(|| walk.run(true)).expect("a walk that forgets the predication ends");
         walk.context.private_until = walk.private_until;
         walk.context.is_learning = false;
@@ -274,7 +283,7 @@ impl Walk<'_, '_> {
         let isa = self.context.isa;
         let is_compiled = !source.is_hand_written(&source.statements[step.at]);
         self.context.is_learning = is_compiled;
-        let before = (!(step.action.reads & isa.frame).is_empty()).then(|| known.side.clone());
+        let before = (!(step.action.reads & self.frame).is_empty()).then(|| known.side.clone());
         run_integers(self.logic, self.context, &mut known.side, step, RegisterSet::EMPTY);
         self.context.is_learning = false;
         for register in (step.action.writes & isa.integers).iter() {
@@ -307,7 +316,7 @@ impl Walk<'_, '_> {
         let results = || (action.writes & isa.integers).iter();
         let (made, is_private): (Vec<TermId>, bool) = match &action.work {
             Work::Access(transfer) => {
-                let is_frame = |register: &Register| isa.frame.touches(*register);
+                let is_frame = |register: &Register| self.frame.touches(*register);
                 let mut stored = transfer.data.iter().filter(|it| is_frame(it));
                 let stores_pointer = stored.any(|&read| {
                     !uses_stack || self.context.is_on_stack(self.logic, before[read]) || read == isa.stack
@@ -325,11 +334,11 @@ impl Walk<'_, '_> {
             }
             _ => {
                 let is_frame = |register: Register| {
-                    isa.frame.touches(register) && self.context.stack_offset(self.logic, after[register]).is_some()
+                    self.frame.touches(register) && self.context.stack_offset(self.logic, after[register]).is_some()
                 };
                 (
                     results().map(|it| after[it]).collect(),
-                    (action.writes - isa.frame).is_empty() && results().all(is_frame),
+                    (action.writes - self.frame).is_empty() && results().all(is_frame),
                 )
             }
         };

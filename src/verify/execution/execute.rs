@@ -139,6 +139,7 @@ impl Run<'_> {
                 Some(whole) => self.part(whole, 4 * index, bits),
                 None => self.logic.symbol(),
             },
+
             Expression::Apply(op, args) => {
                 let args = args.iter().map(|arg| self.evaluate(arg, reads, whole)).collect();
                 self.logic.apply(*op, args)
@@ -203,6 +204,7 @@ impl Run<'_> {
             let first = self.evaluate(expression, reads, whole);
             self.write(*register, |run, unit| match (expression, whole) {
                 (Expression::Copy, _) => run.relevant(run.side.of(reads[0])[usize::from(unit)]),
+
                 (Expression::Opaque(..), Some(whole)) if unit > 0 => run.part(whole, 4 * index + unit, word),
                 _ => first,
             });

@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use context::FactContext;
 use form::{AtomKind, Forms, TRIPS};
 
-pub use form::{AtomId, Interval, LinearForm, UNBOUNDED, ValueNumber, signed};
+pub use form::{AtomId, Interval, LinearForm, UNBOUNDED, ValueNumber, gcd, signed};
 pub use term::{Args, NameId, Op, SumAddend, SumShape, TermComparison, TermId, TermTable};
 
 /// How many facts about different distances are used together.

@@ -52,6 +52,8 @@ pub enum Op {
     Page(NameId),
     Linear(ShapeNumber),
     And,
+    /// In this width.
+    Or(u8),
     ShiftRight,
     Divide,
     /// Modulo `2^width`.
@@ -253,6 +255,15 @@ impl TermTable {
         self.apply(op, [start, trips][..].into())
     }
 
+    pub fn low_bits(&mut self, term: TermId, bits: u8) -> TermId {
+        if self.most(term) >> bits == 0 {
+            return term;
+        }
+        let addends = [SumAddend { bits, signed: false, scale: 1 }][..].into();
+        let op = self.linear(SumShape { width: self.word, constant: 0, addends });
+        self.apply(op, [term][..].into())
+    }
+
     /// Whether it is an unknown word or a symbol's address, and so made of nothing else.
     pub fn is_plain(&self, atom: AtomId) -> bool {
         matches!(self.forms.op(atom), Some(Op::Symbol(_) | Op::Address(_) | Op::Page(_)))
@@ -306,9 +317,11 @@ impl TermTable {
             Op::Linear(number) => (1 << self.shapes[number.0 as usize].width) - 1,
             Op::And => self.most(args[0]).min(self.most(args[1])),
             Op::ShiftRight | Op::Divide => self.most(args[0]),
-            Op::Product(bits) | Op::Insert { width: bits, .. } | Op::Named(_, bits) | Op::Part(_, bits) => {
-                (1 << bits) - 1
-            }
+            Op::Or(bits)
+            | Op::Product(bits)
+            | Op::Insert { width: bits, .. }
+            | Op::Named(_, bits)
+            | Op::Part(_, bits) => (1 << bits) - 1,
             _ => self.all_ones(),
         };
         let mut values: SmallVec<[ValueNumber; 4]> = args.iter().map(|&arg| self.value(arg)).collect();

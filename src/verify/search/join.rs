@@ -10,6 +10,7 @@ use super::prover::{CutPoint, Prover};
 use super::state::State;
 use crate::ir::Origin;
 use crate::verify::code::blocks::{Code, End};
+use crate::verify::verdict::Finding;
 
 /// How many guessed cut points may wait for one another.
 const MOST_GUESSES: usize = 16;
@@ -74,7 +75,7 @@ impl Prover<'_> {
     }
 
     /// Whether the second program reads no integer register there but those that a cut point gives it.
-    fn needs_no_more(&self, before: usize, after: usize) -> bool {
+    pub fn needs_no_more(&self, before: usize, after: usize) -> bool {
         let given = self.before.blocks[before].live_in | self.kept;
         ((self.after.blocks[after].live_in & self.context.isa.integers) - given).is_empty()
     }
@@ -101,6 +102,16 @@ impl Prover<'_> {
         }
     }
 
+    pub fn climbs(&self, from: usize, to: usize) -> bool {
+        self.height(to) > self.height(from)
+    }
+
+    /// Whether the two programs are in the same state at the start of these blocks.
+    pub fn agree_at_blocks(&mut self, state: &State, before: usize, after: usize) -> Result<(), Finding> {
+        let places = [first_place(self.before, before), first_place(self.after, after)];
+        self.agree(state, self.before.blocks[before].live_in, places)
+    }
+
     /// Ends a path where the first program can be brought to the same state: at a block of the same name; for a loop with
     /// a new name, at the header of a loop; or for some other new name, at the way into a loop.
     pub fn joins_cut_point(&mut self, at: usize, state: &mut State) -> bool {
@@ -116,10 +127,12 @@ impl Prover<'_> {
             return false;
         }
 
-        let must_move = self.running.last().is_none_or(|cut| self.height(at) <= self.height(cut.after));
+        let must_move = self.running.last().is_none_or(|cut| !self.climbs(cut.after, at));
+        // A nest may pass on a register that nothing has set, on a way that its guards rule out.
+        let may_read_more = self.tactic.cuts_before_loops && !is_header;
         let is_goal = |prover: &Self, block: usize| match namesake {
             Some(namesake) => block == namesake,
-            None => prover.before.graph.is_header(block) && prover.needs_no_more(block, at),
+            None => prover.before.graph.is_header(block) && (may_read_more || prover.needs_no_more(block, at)),
         };
         if namesake.is_none() && !(0..self.before.blocks.len()).any(|block| is_goal(self, block)) {
             return false;
@@ -131,8 +144,7 @@ impl Prover<'_> {
         for _ in 0..MOST_IDLE_BLOCKS * (1 + state.pending.len()) {
             let is_in_place = is_goal(self, trial.block) && (namesake.is_some() || is_header || trial.is_entering);
             if trial.pending.is_empty() && is_in_place && (trial.progress > 0 || !must_move) {
-                let places = [first_place(self.before, trial.block), first_place(self.after, at)];
-                match self.agree(&trial, self.before.blocks[trial.block].live_in, places) {
+                match self.agree_at_blocks(&trial, trial.block, at) {
                     Ok(()) => {
                         let is_sure = namesake.is_some() || self.tactic.cuts_before_loops && !is_header;
                         return self.relies_on(self.cut_point(trial.block, at, trial.is_entering), is_sure);
@@ -161,19 +173,28 @@ impl Prover<'_> {
         self.after.steps_in(cut.after).count() > self.before.steps_in(cut.before).count()
     }
 
+    /// Whether the second program has a copy of the first one's loop there, so that only the ways out are left to prove.
+    pub fn relies_on_copy(&mut self, cut: CutPoint) -> bool {
+        let Some(ways_out) = self.ways_out_of_copy(cut.before, cut.after) else { return false };
+        self.standing.insert(cut, true);
+        self.cuts.push((cut, true));
+        for (before, after, is_entering) in ways_out {
+            self.require(before, after, is_entering);
+        }
+        true
+    }
+
     /// A cut point that may well not hold is run at once, so that the path can go on if it does not.
-    fn relies_on(&mut self, cut: CutPoint, is_sure: bool) -> bool {
+    pub fn relies_on(&mut self, cut: CutPoint, is_sure: bool) -> bool {
         if let Some(&stands) = self.standing.get(&cut) {
             return stands;
         }
         let is_guess = !is_sure || !self.is_likely(cut.before, cut.after);
-        let is_outer_copy = !is_sure && self.after.graph.is_header(cut.after) && self.holds_more_than_a_loop(cut);
-        if is_outer_copy && let Some(ways_out) = self.ways_out_of_copy(cut.before, cut.after) {
-            self.standing.insert(cut, true);
-            self.cuts.push((cut, true));
-            for (before, after, is_entering) in ways_out {
-                self.require(before, after, is_entering);
-            }
+        if !is_sure
+            && self.after.graph.is_header(cut.after)
+            && self.holds_more_than_a_loop(cut)
+            && self.relies_on_copy(cut)
+        {
             return true;
         }
         if is_guess && self.running.len() > MOST_GUESSES {
@@ -187,7 +208,8 @@ impl Prover<'_> {
         let spare_terms = if is_outermost { self.most_terms.saturating_sub(self.logic.count()) / 2 } else { 0 };
         self.fuel -= reserve;
         self.most_terms -= spare_terms;
-        let stands = !is_guess || self.attempt(cut).is_ok();
+        let stands =
+            !is_guess || self.attempt(cut).is_ok() || is_sure && cut.is_first && self.attempt_as_nest(cut).is_ok();
         self.fuel += reserve;
         self.most_terms += spare_terms;
         if !stands {

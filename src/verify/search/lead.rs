@@ -84,11 +84,7 @@ impl World for Leader<'_> {
         address: TermId,
     ) -> Result<bool, Self::Stop> {
         let Some(borrowed) = self.borrowed.as_mut() else { return Ok(false) };
-        let isa = self.context.isa;
-        let pushes = transfer.updated.as_ref().is_some_and(|updated| updated.0 == isa.stack)
-            && transfer.kind == crate::ir::AccessKind::Store;
-        let floor = if pushes { address } else { side[isa.stack] };
-        borrowed.access(logic, isa, side, transfer, address, floor)
+        borrowed.access(logic, self.context.isa, side, transfer, address)
     }
 }
 
@@ -141,9 +137,10 @@ impl Prover<'_> {
             let moves_stack = step.action.writes.touches(isa.stack);
             if (moves_stack || index == 0)
                 && let Some(borrowed) = &state.borrowed
-                && !borrowed.is_described(self.logic, isa, state.after[isa.stack], after.program.frames.at(step.at))
             {
-                return Err(fault("has wrong unwind information"));
+                borrowed
+                    .check_frame(self.logic, isa, state.after[isa.stack], after.program.frames.at(step.at))
+                    .map_err(fault)?;
             }
             if moves_stack && state.borrowed.is_none() && self.takes_room(state, step) {
                 let frame = after.program.frames.at(step.at);

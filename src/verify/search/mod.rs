@@ -14,6 +14,6 @@ mod merge;
 mod pattern;
 pub(super) mod prover;
 mod roles;
-mod state;
+pub(super) mod state;
 mod stuck;
 mod tactic;

@@ -16,6 +16,7 @@ use crate::verify::execution::context::ProofContext;
 use crate::verify::execution::entry::Entries;
 use crate::verify::execution::register_state::{EVERY_UNIT, RegisterState};
 use crate::verify::logic::{Facts, Logic};
+
 use crate::verify::verdict::{Finding, Promise};
 
 /// How many instructions may be run for each that the function has.
@@ -27,14 +28,18 @@ const LEAST_TERMS: usize = 100_000;
 
 /// The claim that the two programs do the same from these blocks on, given the same memory and live registers.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct CutPoint {
+pub struct CutPoint {
     pub before: usize,
     pub after: usize,
     /// The first program comes into a loop here, and the second is in none yet.
     pub is_first: bool,
 }
 
+/// Proves a cut point at the way into a nest, from the state there.
+pub type NestProof = fn(&mut Prover, CutPoint, State) -> Result<(), Finding>;
+
 pub struct Prover<'a> {
+    prove_nest: NestProof,
     pub logic: &'a mut Logic,
     pub context: &'a ProofContext<'a>,
     pub before: &'a Code<'a>,
@@ -55,7 +60,7 @@ pub struct Prover<'a> {
     /// What the registers hold at a cut point: those that matter, then the others of each program.
     pub(super) unknowns: [RegisterState; 3],
     /// The block of the first program that has the same label as each of the second.
-    pub(super) namesakes: Vec<Option<usize>>,
+    pub namesakes: Vec<Option<usize>>,
     /// Every cut point that is relied on, and whether it has been run.
     pub(super) cuts: Vec<(CutPoint, bool)>,
     /// Whether each cut point is among those, or is a guess that failed.
@@ -71,6 +76,7 @@ impl<'a> Prover<'a> {
         before: &'a Code<'a>,
         after: &'a Code<'a>,
         entries: &'a Entries,
+        prove_nest: NestProof,
     ) -> Prover<'a> {
         let written = before
             .blocks
@@ -79,6 +85,7 @@ impl<'a> Prover<'a> {
             .fold(RegisterSet::EMPTY, |all, it| all | it.action.writes);
         let steps = after.blocks.iter().map(|block| block.steps.len() as u64).sum::<u64>();
         Prover {
+            prove_nest,
             most_terms: logic.count() + LEAST_TERMS + TERMS_PER_STEP * steps as usize,
             unknowns: std::array::from_fn(|_| RegisterState::unknown(logic)),
             namesakes: namesakes(before, after),
@@ -156,13 +163,27 @@ impl<'a> Prover<'a> {
         self.fuel > 0
     }
 
+    pub(super) fn attempt_as_nest(&mut self, cut: CutPoint) -> Result<(), Finding> {
+        self.guarded(cut, |prover| {
+            let start = prover.first_state(cut);
+            (prover.prove_nest)(prover, cut, start)
+        })
+    }
+
     /// If every tactic fails, what the last plain one found.
     fn prove_cut_point(&mut self, cut: CutPoint) -> Result<(), Finding> {
         let mut outcome = Ok(());
         let is_steady = &self.context.takes_loads_for_steady;
         is_steady.set(true);
-        for tactic in Tactic::all(self.context.may_rely_on(Promise::MinTrips)) {
+        let is_outer = self.before.graph.innermost[cut.before].is_none();
+        let mut of_nest = None;
+        for (rank, tactic) in Tactic::all(self.context.may_rely_on(Promise::MinTrips)).enumerate() {
             self.tactic = tactic;
+            // Most single loops keep all their accesses, and so give way to the first tactic.
+            if cut.is_first && rank == usize::from(!is_outer) {
+                let Err(finding) = self.attempt_as_nest(cut) else { return Ok(()) };
+                of_nest = Some(finding).filter(|finding| is_outer || finding.is_past_limit);
+            }
             let was_steady = is_steady.get() && tactic.shares_loads;
             is_steady.set(was_steady);
             self.began_steady = was_steady;
@@ -181,10 +202,10 @@ impl<'a> Prover<'a> {
             // A guess that has failed with one tactic may hold with another.
             self.standing.retain(|_, stands| *stands);
         }
-        outcome
+        outcome.map_err(|finding| of_nest.unwrap_or(finding))
     }
 
-    pub(super) fn cut_point(&self, before: usize, after: usize, is_entering: bool) -> CutPoint {
+    pub fn cut_point(&self, before: usize, after: usize, is_entering: bool) -> CutPoint {
         CutPoint {
             before,
             after,
@@ -216,13 +237,17 @@ impl<'a> Prover<'a> {
         Ok(())
     }
 
-    /// If it fails, nothing is left of what it relied on.
     pub(super) fn attempt(&mut self, cut: CutPoint) -> Result<(), Finding> {
+        // The successors of identical blocks become cut points, which forget that the loop is in its first trip.
+        let is_plain = self.running.is_empty() && !cut.is_first;
+        self.guarded(cut, |prover| if is_plain && prover.are_identical(cut) { Ok(()) } else { prover.run(cut) })
+    }
+
+    /// If the proof fails, nothing is left of what it relied on.
+    fn guarded(&mut self, cut: CutPoint, prove: impl FnOnce(&mut Self) -> Result<(), Finding>) -> Result<(), Finding> {
         let known = (self.cuts.len(), self.context.relied_on.borrow().len());
         self.running.push(cut);
-        // The successors of identical blocks become cut points, which forget that the loop is in its first trip.
-        let is_plain = self.running.len() == 1 && !cut.is_first;
-        let outcome = if is_plain && self.are_identical(cut) { Ok(()) } else { self.run(cut) };
+        let outcome = prove(self);
         self.running.pop();
         if outcome.is_err() {
             for (cut, _) in self.cuts.drain(known.0..) {
@@ -246,8 +271,7 @@ impl<'a> Prover<'a> {
         }
     }
 
-    /// Runs both programs from the cut point, along every path up to the next ones.
-    fn run(&mut self, cut: CutPoint) -> Result<(), Finding> {
+    fn first_state(&self, cut: CutPoint) -> State {
         let first = if cut.is_first { self.entries.first.get(&cut.before) } else { None };
         let known = first.or(self.entries.always[cut.before].as_ref());
         // The two agree on what is live, and on nothing else.
@@ -260,7 +284,7 @@ impl<'a> Prover<'a> {
             };
             after[unit] = before[unit];
         }
-        let mut state = State {
+        State {
             after,
             borrowed: None,
             before,
@@ -275,7 +299,12 @@ impl<'a> Prover<'a> {
             forks_ahead: None,
             crossed: Vec::new(),
             doubt: None,
-        };
+        }
+    }
+
+    /// Runs both programs from the cut point, along every path up to the next ones.
+    fn run(&mut self, cut: CutPoint) -> Result<(), Finding> {
+        let mut state = self.first_state(cut);
         if self.tactic.hides_constants {
             self.hide_constants(&mut state);
         }

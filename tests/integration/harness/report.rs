@@ -73,8 +73,12 @@ pub struct Remark {
 }
 
 impl Loop {
+    pub fn is_jammed(&self) -> bool {
+        self.rewrite.as_ref().is_some_and(|rewrite| rewrite.pass == "unroll-and-jam")
+    }
+
     /// Whether the loop got a fast path, and not only another order.
     pub fn is_expanded(&self) -> bool {
-        self.rewrite.as_ref().is_some_and(|rewrite| ["pipeline", "unroll"].contains(&&*rewrite.pass))
+        self.rewrite.as_ref().is_some_and(|rewrite| ["pipeline", "promote", "unroll"].contains(&&*rewrite.pass))
     }
 }

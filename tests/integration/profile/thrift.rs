@@ -15,6 +15,9 @@ const NEST: &str = "
     volatile long sizes[] = {4000 / COLUMNS, COLUMNS};
     int main(void) { rows(out, in, taps, sizes[0], sizes[1]); return 0; }";
 
+/// A nest that is not jammed gets a plain copy.
+const UNJAMMED: &str = "--passes pipeline,unroll,schedule";
+
 /// The loops of the file's report.
 fn launched(project: &Project, flags: &str, compiler: &str) -> Vec<Value> {
     project.run(&format!("loopwright cc --strict --reports {flags} {compiler} -c app.c"));
@@ -22,9 +25,9 @@ fn launched(project: &Project, flags: &str, compiler: &str) -> Vec<Value> {
 }
 
 /// The profiles of the nest with so many columns, built plainly and through the launcher.
-fn nest(project: &Project, columns: u32) -> [Value; 2] {
+fn nest(project: &Project, columns: u32, options: &str) -> [Value; 2] {
     project.0.write("app.c", NEST);
-    ["", "loopwright cc --strict"].map(|launcher| {
+    ["", &format!("loopwright cc --strict {options}")].map(|launcher| {
         project.run(&format!("{launcher} {A55} -O2 -DCOLUMNS={columns} -c app.c"));
         project.run(&format!("{A55} -static app.o -o app"));
         project.profile("app --cpu cortex-a55", "app.json")
@@ -34,23 +37,32 @@ fn nest(project: &Project, columns: u32) -> [Value; 2] {
 #[test]
 fn a_short_inner_loop_meets_its_guard_once_and_a_long_one_gains() {
     let project = Project::new();
-    let [before, after] = nest(&project, 3).map(|profile| number(function(&profile, "rows"), "instructions"));
+    let [before, after] = nest(&project, 3, UNJAMMED).map(|profile| number(function(&profile, "rows"), "instructions"));
     assert!(after <= before + 8, "{before} and {after}");
-    let [before, after] = nest(&project, 200).map(|profile| number(function(&profile, "rows"), "cycles"));
+    let [before, after] = nest(&project, 200, UNJAMMED).map(|profile| number(function(&profile, "rows"), "cycles"));
     assert!(2 * after < before, "{before} and {after}");
 }
 
 #[test]
 fn the_trips_of_a_plain_copy_count_for_its_original() {
     let project = Project::new();
-    let [plain, optimized] = nest(&project, 3).map(|profile| {
+    let [plain, optimized] = nest(&project, 3, UNJAMMED).map(|profile| {
         let loops = function(&profile, "rows")["loops"].as_array().unwrap().iter();
         let ran = loops.filter(|own| own["innermost"] == true && number(own, "cycles") > 0);
         Vec::from_iter(ran.map(|own| own["histogram"].clone()))
     });
     assert_eq!(plain, optimized);
-    let loops = launched(&project, "--profile app.json", &format!("{A55} -O2 -DCOLUMNS=3"));
+    let loops = launched(&project, &format!("--profile app.json {UNJAMMED}"), &format!("{A55} -O2 -DCOLUMNS=3"));
     assert!(loops.iter().all(|own| own["rewrite"]["break_even"].as_u64().is_none_or(|trips| trips <= 3)), "{loops:#?}");
+}
+
+#[test]
+fn the_profile_of_a_jammed_nest_has_it_jammed_again() {
+    let project = Project::new();
+    let [before, after] = nest(&project, 5, "").map(|profile| number(function(&profile, "rows"), "cycles"));
+    assert!(after < before, "{before} and {after}");
+    let loops = launched(&project, "--profile app.json", &format!("{A55} -O2 -DCOLUMNS=5"));
+    assert!(loops.iter().any(|own| own["rewrite"]["pass"] == "unroll-and-jam"), "{loops:#?}");
 }
 
 #[test]
@@ -58,7 +70,7 @@ fn a_plain_copy_that_differs_in_any_line_is_not_proved() {
     let project = Project::new();
     project.0.write("app.c", NEST);
     project.run(&format!("{A55} -O2 -DCOLUMNS=3 -S app.c"));
-    project.run("loopwright opt app.s -o fast.s -q --cpu cortex-a55 --assume-ordinary");
+    project.run(&format!("loopwright opt app.s -o fast.s -q --cpu cortex-a55 --assume-ordinary {UNJAMMED}"));
     let text = fs::read_to_string(project.0.path("fast.s")).unwrap();
     let lines: Vec<&str> = text.lines().collect();
     let is_of_copy = |line: &&str| line.contains("_plain") && line.ends_with(':') && !line.contains("_exit");

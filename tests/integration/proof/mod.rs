@@ -6,6 +6,7 @@ mod compiled;
 mod counters;
 mod mutants;
 mod mutation;
+mod nests;
 mod statement;
 mod tally;
 mod trial;

@@ -13,7 +13,7 @@ use super::trial::{Results, Trial};
 use crate::harness::target::{A9_ARM, M7, M55};
 use crate::harness::{AARCH64, Baseline, Calls, Failures, Subject, Target, Toolchain, file, seeds};
 use crate::random::arm32::{self, Unit};
-use crate::random::{GROWTH, assembly_loop, c_loop};
+use crate::random::{GROWTH, assembly_loop, c_loop, c_nest};
 
 const DEFAULT_CASES: u64 = 24;
 /// A random loop costs more to compile and optimize than a mutant does to judge.
@@ -26,6 +26,7 @@ const CONTROL: &str = include_str!("../c/control.c");
 const ADVANCED_SIMD: &str = include_str!("../c/advanced_simd.c");
 const DSP: &str = include_str!("../c/dsp.c");
 const HELIUM: &str = include_str!("../c/helium.c");
+const NESTS: &str = include_str!("../c/nests.c");
 const NEON: &str = include_str!("../c/neon.c");
 
 /// Where the optimizer's input comes from. C has its compiler's flags.
@@ -33,9 +34,10 @@ const NEON: &str = include_str!("../c/neon.c");
 enum Input {
     Kernels(&'static str, &'static str),
     RandomC(&'static str),
+    RandomNests(&'static str),
     RandomAssembly(fn(u64) -> (String, Subject)),
 }
-use Input::{Kernels, RandomAssembly, RandomC};
+use Input::{Kernels, RandomAssembly, RandomC, RandomNests};
 
 impl Input {
     /// The assembly, and the runner's table. One random loop is to spare, as the control.
@@ -46,6 +48,7 @@ impl Input {
         match self {
             Kernels(source, flags) => compile(source, flags),
             RandomC(flags) => compile(&c_loop::file(loops), &format!("{flags} {}", c_loop::FLAGS)),
+            RandomNests(flags) => compile(&c_nest::file(loops), &format!("{flags} -w")),
             RandomAssembly(generate) => {
                 let (functions, subjects): (Vec<String>, Vec<Subject>) = loops.map(generate).unzip();
                 (file(target, &functions), Subject::table(target, &subjects))
@@ -134,4 +137,16 @@ fn cortex_a9() {
             (Target::gcc, RandomAssembly(|seed| arm32::assembly_loop::generate(seed, Unit::Neon)), "--expander peel"),
         ],
     );
+}
+
+#[test]
+fn nests_on_aarch64() {
+    let passes = "--passes promote,unroll-and-jam";
+    check(AARCH64, &[(Target::gcc, Kernels(NESTS, "-O2"), passes), (Target::clang, RandomNests("-O1"), passes)]);
+}
+
+#[test]
+fn nests_on_cortex_m7() {
+    let passes = "--passes promote,unroll-and-jam";
+    check(M7, &[(Target::gcc, RandomNests("-O2"), passes), (Target::clang, Kernels(NESTS, "-O1"), passes)]);
 }

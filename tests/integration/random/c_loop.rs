@@ -10,7 +10,7 @@ use super::{one_in, ordered_accesses, pick};
 pub const FLAGS: &str = "-fwrapv -w";
 
 /// The element type, and the type that arithmetic is done in.
-const TYPES: &[(&str, &str)] = &[
+pub(super) const TYPES: &[(&str, &str)] = &[
     ("uint8_t", "uint32_t"),
     ("int8_t", "int16_t"),
     ("int16_t", "int32_t"),

@@ -1,4 +1,4 @@
-//! The random C loops, through both compilers with many sets of flags, before and after `opt` under QEMU.
+//! The random C loops and nests, through both compilers with many sets of flags, before and after `opt` under QEMU.
 //!
 //! The seeds are dealt to the builds in turn, a block at a time, so a short run meets the first few builds and a long
 //! one all of them. A seed always goes to the same build. The run goes on after a failure, and keeps its files.
@@ -10,7 +10,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::{GROWTH, TELLING, c_loop};
+use super::{GROWTH, TELLING, c_loop, c_nest};
 use crate::harness::target::*;
 use crate::harness::{Baseline, Calls, Failures, Scratch, Subject, Toolchain, seeds};
 
@@ -52,6 +52,25 @@ const MORE_32_BUILDS: &[Build] = &[
     (M4, "-O2 -fno-unroll-loops", "--passes unroll"),
 ];
 
+const AARCH64_NEST_BUILDS: &[Build] = &[
+    (AARCH64, "-O2 -mcpu=cortex-a55", ""),
+    (AARCH64, "-O3 -mcpu=cortex-a53", "--cpu cortex-a53"),
+    (AARCH64, "-O2 -fno-tree-vectorize -fno-unroll-loops -fwrapv -g", "--expected-trips 100"),
+    (AARCH64, "-O3 -funroll-loops -fPIC", ""),
+    (AARCH64, "-O1", "--cpu generic"),
+    (AARCH64, "-Os -ffp-contract=off", ""),
+    (AARCH64, "-O2 -ffast-math", "--reserve x9,x10,x11,x12,x13,x14,x15,v16,v17"),
+];
+const NEST_32_BUILDS: &[Build] = &[
+    (M7, "-O2", ""),
+    (M55, "-O2 -fno-unroll-loops", ""),
+    (M7, "-O3 -g", "--expected-trips 100"),
+    (A7_THUMB, "-O2 -fPIC", ""),
+    (M55, "-O3 -ffast-math", "--expected-trips 100"),
+    (M4, "-Os", ""),
+    (A9_ARM, "-O1 -funwind-tables", ""),
+];
+
 type Compiler = fn(Target) -> Toolchain;
 
 struct Family {
@@ -61,22 +80,53 @@ struct Family {
     builds: &'static [&'static [Build]],
 }
 
-/// These take turns, a block each.
-const FAMILIES: [Family; 4] = [
-    Family { name: "AArch64, gcc", compiler: Target::gcc, builds: &[AARCH64_BUILDS] },
-    Family { name: "AArch64, clang", compiler: Target::clang, builds: &[AARCH64_BUILDS] },
-    Family { name: "32 bits, gcc", compiler: Target::gcc, builds: &[GCC_32_BUILDS, MORE_32_BUILDS] },
-    Family { name: "32 bits, clang", compiler: Target::clang, builds: &[CLANG_32_BUILDS, MORE_32_BUILDS] },
-];
-/// Three builds of each family.
-const DEFAULT_CASES: u64 = 3 * FAMILIES.len() as u64 * BLOCK;
+const FAMILIES: usize = 4;
 
-/// The number of a seed's family, and of its build within the family.
-fn deal(seed: u64) -> (usize, usize) {
-    let block = (seed.saturating_sub(1) / BLOCK) as usize;
-    let family = block % FAMILIES.len();
-    let builds: usize = FAMILIES[family].builds.iter().map(|list| list.len()).sum();
-    (family, block / FAMILIES.len() % builds)
+/// A generator of C, and its builds.
+struct Programs {
+    file: fn(&[u64]) -> String,
+    flags: &'static str,
+    /// These take turns, a block each.
+    families: [Family; FAMILIES],
+    /// Whether enough is rewritten for a run to mean something.
+    is_exercised: fn(&Counts) -> bool,
+}
+
+const LOOPS: Programs = Programs {
+    file: |seeds| c_loop::file(seeds.iter().copied()),
+    flags: c_loop::FLAGS,
+    families: [
+        Family { name: "AArch64, gcc", compiler: Target::gcc, builds: &[AARCH64_BUILDS] },
+        Family { name: "AArch64, clang", compiler: Target::clang, builds: &[AARCH64_BUILDS] },
+        Family { name: "32 bits, gcc", compiler: Target::gcc, builds: &[GCC_32_BUILDS, MORE_32_BUILDS] },
+        Family { name: "32 bits, clang", compiler: Target::clang, builds: &[CLANG_32_BUILDS, MORE_32_BUILDS] },
+    ],
+    is_exercised: |counts| 10 * counts.rewritten > 3 * counts.loops,
+};
+
+const NESTS: Programs = Programs {
+    file: |seeds| c_nest::file(seeds.iter().copied()),
+    flags: "-w",
+    families: [
+        Family { name: "AArch64, gcc", compiler: Target::gcc, builds: &[AARCH64_NEST_BUILDS] },
+        Family { name: "AArch64, clang", compiler: Target::clang, builds: &[AARCH64_NEST_BUILDS] },
+        Family { name: "32 bits, gcc", compiler: Target::gcc, builds: &[NEST_32_BUILDS] },
+        Family { name: "32 bits, clang", compiler: Target::clang, builds: &[NEST_32_BUILDS] },
+    ],
+    is_exercised: |counts| 20 * counts.jammed > counts.functions,
+};
+
+/// So many seeds meet one build of each family.
+const ROUND: u64 = FAMILIES as u64 * BLOCK;
+
+impl Programs {
+    /// The number of a seed's family, and of its build within the family.
+    fn deal(&self, seed: u64) -> (usize, usize) {
+        let block = (seed.saturating_sub(1) / BLOCK) as usize;
+        let family = block % FAMILIES;
+        let builds: usize = self.families[family].builds.iter().map(|list| list.len()).sum();
+        (family, block / FAMILIES % builds)
+    }
 }
 
 #[derive(Default)]
@@ -84,15 +134,16 @@ struct Counts {
     functions: usize,
     loops: usize,
     rewritten: usize,
+    jammed: usize,
     wrong: usize,
     internal_errors: usize,
 }
 
 impl fmt::Display for Counts {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { functions, loops, rewritten, wrong, internal_errors } = self;
+        let Self { functions, loops, rewritten, jammed, wrong, internal_errors } = self;
         write!(formatter, "{functions} functions, {loops} innermost loops, {rewritten} rewritten, ")?;
-        write!(formatter, "{wrong} wrong, {internal_errors} internal errors")
+        write!(formatter, "{jammed} nests jammed, {wrong} wrong, {internal_errors} internal errors")
     }
 }
 
@@ -101,6 +152,7 @@ struct Outcome {
     functions: usize,
     /// Whether each innermost loop is rewritten.
     loops: Vec<bool>,
+    jammed: usize,
     wrong: BTreeMap<String, String>,
     internal_errors: Vec<(String, String)>,
 }
@@ -110,6 +162,7 @@ impl Counts {
         self.functions += outcome.functions;
         self.loops += outcome.loops.len();
         self.rewritten += outcome.loops.iter().filter(|&&is_rewritten| is_rewritten).count();
+        self.jammed += outcome.jammed;
         self.wrong += outcome.wrong.len();
         self.internal_errors += outcome.internal_errors.len();
     }
@@ -117,11 +170,11 @@ impl Counts {
 
 impl Outcome {
     /// Writes each stage's text into `files` as soon as there is one.
-    fn of(seeds: &[u64], compiler: Compiler, build: Build, files: &Scratch) -> Self {
+    fn of(programs: &Programs, seeds: &[u64], compiler: Compiler, build: Build, files: &Scratch) -> Self {
         let (target, flags, arguments) = build;
-        let source = c_loop::file(seeds.iter().copied());
+        let source = (programs.file)(seeds);
         files.write("source.c", &source);
-        let assembly = compiler(target).compile(&source, &format!("{flags} {}", c_loop::FLAGS));
+        let assembly = compiler(target).compile(&source, &format!("{flags} {}", programs.flags));
         files.write("before.s", &assembly);
         let table = Subject::table_of_kernels(target, &source);
         let baseline = Baseline::record(&assembly, compiler(target), &table, Calls::default());
@@ -131,6 +184,7 @@ impl Outcome {
         Self {
             functions: seeds.len(),
             loops: innermost.map(|found| found.rewrite.is_some()).collect(),
+            jammed: optimized.report.loops.iter().filter(|found| found.is_jammed()).count(),
             wrong: baseline
                 .differences(&optimized.text)
                 .unwrap_or_else(|failure| panic!("the output fails: {failure}")),
@@ -148,7 +202,12 @@ impl Outcome {
 
 #[test]
 fn c_loops() {
-    check(seeds::all(DEFAULT_CASES));
+    check(seeds::all(3 * ROUND));
+}
+
+#[test]
+fn c_nests() {
+    check_programs(&NESTS, seeds::all(2 * ROUND));
 }
 
 /// Long runs found these: parameters that stay in registers which are not free.
@@ -190,23 +249,27 @@ fn a_loop_after_a_rewritten_block() {
 }
 
 fn check(all: impl Iterator<Item = u64>) {
+    check_programs(&LOOPS, all);
+}
+
+fn check_programs(programs: &Programs, all: impl Iterator<Item = u64>) {
     // All the blocks of a build share a file, so that a long run starts few programs.
     let mut seeds_by_build: BTreeMap<(usize, usize), Vec<u64>> = BTreeMap::new();
     for seed in all {
-        seeds_by_build.entry(deal(seed)).or_default().push(seed);
+        seeds_by_build.entry(programs.deal(seed)).or_default().push(seed);
     }
 
     let mut failures = Failures::default();
     let mut total = Counts::default();
     let mut by_family: BTreeMap<&str, Counts> = BTreeMap::new();
     for ((family, index), own_seeds) in seeds_by_build {
-        let Family { name, compiler, builds } = FAMILIES[family];
+        let Family { name, compiler, builds } = programs.families[family];
         let build = builds.concat()[index];
         let (target, flags, arguments) = build;
         let title = format!("{name} {} {flags}, opt for {} {arguments} {GROWTH}", target.flags, target.cpu);
         for seeds in own_seeds.chunks(seeds::BATCH as usize) {
             let files = Scratch::new();
-            let faults = match Failures::catch(|| Outcome::of(seeds, compiler, build, &files)) {
+            let faults = match Failures::catch(|| Outcome::of(programs, seeds, compiler, build, &files)) {
                 Ok(outcome) => {
                     by_family.entry(name).or_default().add(&outcome);
                     total.add(&outcome);
@@ -225,7 +288,10 @@ fn check(all: impl Iterator<Item = u64>) {
     }
     println!("In all: {total}");
     failures.assert_none();
-    for (name, Counts { functions, loops, rewritten, .. }) in by_family {
-        assert!((functions as u64) < TELLING || 10 * rewritten > 3 * loops, "{name} hardly exercises the optimizer");
+    for (name, counts) in by_family {
+        assert!(
+            (counts.functions as u64) < TELLING || (programs.is_exercised)(&counts),
+            "{name} hardly exercises the optimizer"
+        );
     }
 }

@@ -12,6 +12,7 @@
 pub mod arm32;
 pub mod assembly_loop;
 pub mod c_loop;
+pub mod c_nest;
 mod compiled;
 mod counter;
 mod operations;

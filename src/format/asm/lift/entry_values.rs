@@ -23,6 +23,8 @@ pub(super) type RegisterFacts = [Fact; 32];
 
 pub(super) struct EntryValues {
     isa: Isa,
+    /// The stack pointer, and the frame pointer if the routine makes one.
+    frame: RegisterSet,
     /// By header.
     entering: SecondaryMap<Block, Option<Box<RegisterFacts>>>,
     pub points_to: SecondaryMap<Block, PointsTo>,
@@ -76,6 +78,7 @@ impl EntryValues {
     ) -> EntryValues {
         let mut values = EntryValues {
             isa: source.isa,
+            frame: frame_registers(source, routine, graph),
             entering: SecondaryMap::new(),
             points_to: points_to(source, routine, graph),
             private_stack: true,
@@ -162,7 +165,7 @@ impl EntryValues {
             return self.forget(state, clobbers(source, statement));
         };
         let isa = self.isa;
-        self.private_stack &= keeps_stack_private(source, state, instruction);
+        self.private_stack &= keeps_stack_private(source, self.frame, state, instruction);
         // Start-up code sets `sp` only after its first loops, and some ciphers keep data in it.
         let sets_stack =
             instruction.writes.contains(&isa.stack) && !instruction.reads.iter().any(|&read| isa.frame.touches(read));
@@ -289,9 +292,14 @@ fn reaches_below_stack(stack: Register, instruction: &Instruction) -> bool {
 
 /// The frame registers may move by constants and address the routine's own slots, and nothing else. A compiler keeps no
 /// pointer to the arguments that it passes on the stack.
-fn keeps_stack_private(source: &AsmSource, state: &RegisterFacts, instruction: &Instruction) -> bool {
+fn keeps_stack_private(
+    source: &AsmSource,
+    frame: RegisterSet,
+    state: &RegisterFacts,
+    instruction: &Instruction,
+) -> bool {
     let isa = source.isa;
-    let is_frame = |register: Register| isa.frame.touches(register);
+    let is_frame = |register: Register| frame.touches(register);
     let on_stack =
         |linear: &Linear| evaluate(isa, state, instruction, linear).ok().filter(|fact| fact.root == Root::Stack);
     let is_private_use =
@@ -308,4 +316,15 @@ fn keeps_stack_private(source: &AsmSource, state: &RegisterFacts, instruction: &
         };
     let mut uses = instruction.reads.iter().zip(&instruction.op.operands);
     uses.all(|(&register, operand)| !is_frame(register) || is_private_use(register, operand))
+}
+
+/// Where no frame pointer is made, its register is like any other.
+fn frame_registers(source: &AsmSource, routine: &Routine, graph: &FlowGraph) -> RegisterSet {
+    let isa = source.isa;
+    let makes_frame_pointer = |instruction: &Instruction| {
+        let writes_it = instruction.writes.iter().any(|&written| written != isa.stack && isa.frame.touches(written));
+        writes_it && instruction.reads.contains(&isa.stack) && instruction.op.access.is_none()
+    };
+    let mut instructions = routine.statements_in(&graph.order).filter_map(|at| source.instruction(at));
+    if instructions.any(makes_frame_pointer) { isa.frame } else { isa.stack.units() }
 }

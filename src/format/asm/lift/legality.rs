@@ -7,7 +7,7 @@ use crate::analysis::Loop;
 use crate::format::asm::parse::statement::StatementKind;
 use crate::format::asm::program::routine::{BlockEnd, Routine};
 use crate::ir::{Block, Origin, Test};
-use crate::isa::interface::{Flow, Instruction};
+use crate::isa::interface::{Flow, Instruction, InstructionKind};
 use crate::remark::{Declined, Reason};
 
 /// A larger loop is scheduled a block at a time.
@@ -45,9 +45,6 @@ impl AsmLifter<'_> {
 
     /// Why the loop cannot be lifted whole, if it cannot. A call is the most telling reason.
     pub(super) fn divided(&self, routine: &Routine, the_loop: &Loop, values: &EntryValues) -> Option<Declined> {
-        if !the_loop.innermost {
-            return Some(Reason::OuterLoop.into());
-        }
         let mut instructions =
             routine.statements_in(&the_loop.blocks).filter_map(|at| self.program.source.instruction(at));
         if the_loop.blocks.len() > MAX_BLOCKS || instructions.clone().count() > MAX_INSTRUCTIONS {
@@ -56,8 +53,14 @@ impl AsmLifter<'_> {
         }
 
         let blockers = the_loop.blocks.iter().flat_map(|&block| self.blockers(routine, block));
-        let dividers = blockers.filter_map(|(_, blocker)| match blocker {
-            Some(Blocker::Divides(declined)) => Some(declined),
+        // A nest is written anew from its counts, so where its hardware loops start does not matter.
+        let starts_inner_loop = |at: Origin| {
+            let is_plain_start =
+                |own: &Instruction| own.kind == InstructionKind::LoopStart { lanes: None } && own.flow == Flow::Next;
+            !the_loop.innermost && self.program.source.instruction(at).is_some_and(is_plain_start)
+        };
+        let dividers = blockers.filter_map(|(at, blocker)| match blocker {
+            Some(Blocker::Divides(declined)) if !starts_inner_loop(at) => Some(declined),
             _ => None,
         });
         dividers

@@ -25,7 +25,9 @@ pub(crate) struct OuterLoop {
 impl AsmLifter<'_> {
     /// `loops` are all of the routine's.
     pub(super) fn outer_loop(&self, routine: &Routine, loops: &[Loop], inner: &Loop) -> Option<OuterLoop> {
-        let outer = loops.iter().find(|outer| outer.depth + 1 == inner.depth && outer.contains(inner.header))?;
+        // The loops within a nest have guards too, which a short call is spared in a copy of the nest itself.
+        let depth = inner.depth - u32::from(inner.innermost);
+        let outer = loops.iter().find(|outer| outer.depth == depth && outer.contains(inner.header))?;
         if outer.blocks.len() > MAX_COPIED_NEST || !self.can_copy(routine, &outer.blocks) {
             return None;
         }
@@ -112,11 +114,11 @@ impl TokenWalk {
 }
 
 impl LiftedRegion {
-    /// The loop round it, if this sum of its inputs seems to be the same on every trip of that.
-    pub fn outer_loop_keeping(&self, sum: &Sum) -> Option<&OuterLoop> {
+    /// The loop round it, if this sum of its inputs seems to be the same on every trip of that. A nest has no sum.
+    pub fn outer_loop_keeping(&self, sum: Option<&Sum>) -> Option<&OuterLoop> {
         let outer = self.placement.as_ref()?.outer.as_ref()?;
         let [one, other] = &outer.entering;
-        (self.token_of(sum, one) == self.token_of(sum, other)).then_some(outer)
+        sum.is_none_or(|sum| self.token_of(sum, one) == self.token_of(sum, other)).then_some(outer)
     }
 
     fn token_of(&self, sum: &Sum, registers: &RegisterTokens) -> ValueToken {

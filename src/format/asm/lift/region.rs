@@ -20,6 +20,9 @@ use crate::isa::interface::Instruction;
 use crate::machine::{Fusion, RegisterSet};
 use crate::remark::{Declined, Reason};
 
+/// How many loops, one within another, are lifted together.
+const DEEPEST_NEST: u32 = 3;
+
 /// A loop, or with depth 0 the code of a function that is in no loop.
 pub(crate) struct AsmRegion<'a> {
     pub function: &'a str,
@@ -38,6 +41,8 @@ pub(crate) struct AsmRegion<'a> {
     pub annotations: Annotations,
     /// Its own multiply-accumulates, each alone, where those are wanted.
     pub singles: Vec<LiftedRegion>,
+    /// Of an outer loop: the whole of it, with the loops within it.
+    pub nest: Option<Box<LiftedRegion>>,
     /// Of a loop that fences divide: the whole without them, to tell whether it only waits.
     pub unfenced: Option<Box<LiftedRegion>>,
 }
@@ -62,6 +67,8 @@ pub(crate) struct Wanted<'a> {
     pub replaceable_blocks: bool,
     /// Each multiply-accumulate as a lifted of its own.
     pub single_instructions: bool,
+    /// Each outer loop as a whole.
+    pub nests: bool,
     /// The pairs of instructions that are to be one.
     pub fusions: &'a [Fusion],
 }
@@ -156,8 +163,11 @@ impl<'a> RoutineLifter<'a, '_> {
         let mut own = the_loop.blocks.to_vec();
         own.retain(|&block| self.layout.owners[block] == Some(the_loop.header));
 
-        let divided =
-            lifter.divided(routine, the_loop, &self.values).or_else(|| lifter.reads_spent_counter(index, the_loop));
+        let divided = if the_loop.innermost {
+            lifter.divided(routine, the_loop, &self.values).or_else(|| lifter.reads_spent_counter(index, the_loop))
+        } else {
+            Some(Reason::OuterLoop.into())
+        };
         let code = match (lifter.forbidden(index, &own), divided, self.masking.lanes(the_loop)) {
             (Some(declined), ..) | (None, None, Err(declined)) => RegionCode::Untouchable(declined),
             (None, Some(why), _) => RegionCode::Stretches(self.stretches(&own, Selection::All), why),
@@ -168,9 +178,24 @@ impl<'a> RoutineLifter<'a, '_> {
             is_only_fenced.then(|| Box::new(lifter.lift_loop(index, the_loop, &self.values, self.available, None)));
         AsmRegion {
             singles: self.singles(&own),
+            nest: self.whole_nest(the_loop).map(Box::new),
             unfenced,
             ..lifter.region(index, &the_loop.blocks, Some(the_loop), code)
         }
+    }
+
+    fn whole_nest(&self, the_loop: &Loop) -> Option<LiftedRegion> {
+        let RoutineLifter { lifter, index, routine, .. } = *self;
+        let mut within = self.layout.loops.iter().filter(|inner| the_loop.contains(inner.header));
+        let is_open = self.wanted.nests
+            && !the_loop.innermost
+            && the_loop.blocks.iter().all(|&block| !self.masking.touches(block))
+            && within.all(|inner| {
+                inner.depth < the_loop.depth + DEEPEST_NEST && lifter.reads_spent_counter(index, inner).is_none()
+            })
+            && lifter.forbidden(index, &the_loop.blocks).is_none()
+            && lifter.divided(routine, the_loop, &self.values).is_none();
+        is_open.then(|| self.whole_loop(the_loop, None))
     }
 
     fn whole_loop(&self, the_loop: &Loop, lanes: Option<u8>) -> LiftedRegion {
@@ -233,7 +258,7 @@ impl<'a> AsmLifter<'a> {
         regions.extend(starts.into_iter().map(|start| own.marked_region(start)));
         regions.extend(layout.loops.iter().map(|the_loop| own.loop_region(the_loop)));
 
-        for lifted in regions.iter_mut().flat_map(|region| region.code.lifted_mut()) {
+        for lifted in regions.iter_mut().flat_map(|it| it.code.lifted_mut().iter_mut().chain(it.nest.as_deref_mut())) {
             self.avoid_errata(lifted);
             self.join_pairs(lifted, wanted.fusions);
         }
@@ -289,6 +314,7 @@ impl<'a> AsmLifter<'a> {
             statements: cycle.statements,
             code: RegionCode::Untouchable(cycle.declined),
             singles: Vec::new(),
+            nest: None,
             unfenced: None,
         }
     }
@@ -341,6 +367,7 @@ impl<'a> AsmLifter<'a> {
             instructions: statements().filter(|it| it.emits()).count(),
             code,
             singles: Vec::new(),
+            nest: None,
             unfenced: None,
         }
     }

@@ -54,7 +54,7 @@ impl AsmWriter<'_> {
             onward: &onward,
         };
         match program.isa().relaxation(&site)? {
-            Relaxation::OwnPool => self.copy_literal(at, instruction),
+            Relaxation::OwnPool => self.copy_literal(at),
             Relaxation::Respelled { part, text, added_bytes, needs_onward_label } => {
                 let mut edits = vec![self.replace_within(at, part, &text)];
                 if needs_onward_label {
@@ -92,18 +92,12 @@ impl AsmWriter<'_> {
         Some(Repair { edits, added_bytes: 2, last: data })
     }
 
-    /// Gives a load a pool of its own, if the words that it reads mean the same anywhere.
-    fn copy_literal(&self, at: Origin, instruction: &Instruction) -> Option<Repair> {
-        let words = self.program.literal_words(at, instruction)?;
+    fn copy_literal(&self, at: Origin) -> Option<Repair> {
+        let pool = self.own_pool(at, &self.label_prefix(at, "on"))?;
         let text = self.program.source.statements[at].text;
-        let prefix = self.label_prefix(at, "on");
-        let data: String = words.iter().map(|(directive, word)| format!("\t{directive}\t{word}\n")).collect();
-        let jump = self.program.isa().jump(&format!("{prefix}_on"));
-        let island = format!("\t{jump}\n\t.p2align\t2\n{prefix}_pool:\n{data}{prefix}_on:\n");
         let operand = text.rfind(',')? + 1..text.len();
-        let edits = vec![self.replace_within(at, operand, &format!(" {prefix}_pool")), self.insert_after(at, &island)];
-        // The jump takes 4 bytes at most, and the alignment 2.
-        Some(Repair { edits, added_bytes: 6 + 4 * words.len() as i64, last: at })
+        let edits = vec![self.replace_within(at, operand, &pool.operand), self.insert_after(at, &pool.lines)];
+        Some(Repair { edits, added_bytes: pool.bytes, last: at })
     }
 
     /// The branch that reads the table of bytes which this entry is in, and all of its entries.

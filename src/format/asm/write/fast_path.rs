@@ -21,6 +21,7 @@ use crate::format::text::Edit;
 use crate::ir::{Block, BlockData, Condition, Origin, Terminator};
 use crate::isa::interface::text::starts_with_digit;
 use crate::isa::interface::{DirectiveClass, Flow, InstructionKind};
+use crate::options::Pass;
 use crate::remark::{Failure, Reason};
 use crate::rewrite::Rewrite;
 
@@ -65,6 +66,7 @@ impl FastPathWriter<'_> {
         });
 
         let mut listing = self.open_listing(place, avoids_erratum)?;
+        listing.has_own_pools = self.wants_own_pools();
         let guard = if keeps_original { None } else { self.zero_guard() };
         let starts_loop = guard.is_none();
         let mut edits = guard.unwrap_or_default();
@@ -77,7 +79,8 @@ impl FastPathWriter<'_> {
         } else {
             self.exit_below()
         };
-        let area = SaveArea::new(program.isa(), self.rewrite.assignment.saved, frame, self.lifted.stack_offset);
+        let area = SaveArea::new(program.isa(), self.rewrite.assignment.saved, frame, self.lifted.stack_offset)
+            .with_room(self.rewrite.assignment.room);
         self.list_blocks(&mut listing, &area, follows, starts_loop, &mut edits)?;
 
         if let Some((_, blocks)) = self.plain_copy {
@@ -105,7 +108,11 @@ impl FastPathWriter<'_> {
         Ok(Patch {
             edits,
             added_bytes: padding + listing.bytes - freed,
-            parts: vec![PatchPart { moves: Some(self.among(place)), grows: place..=place, bytes }],
+            parts: vec![PatchPart {
+                moves: (!listing.has_own_pools).then(|| self.among(place)),
+                grows: place..=place,
+                bytes,
+            }],
             keeps_original,
             saved_registers: area.names(),
             added_stack: area.bytes().unsigned_abs(),
@@ -343,10 +350,31 @@ impl FastPathWriter<'_> {
                 None => inst.clone(),
             });
         }
-        for line in &self.writer.spelled(self.lifted.mode, &insts, &self.rewrite.assignment, None)? {
-            listing.add(line);
+        for mut line in self.writer.spelled(self.lifted.mode, &insts, &self.rewrite.assignment, None)? {
+            let at = line.origin.filter(|_| listing.has_own_pools);
+            let pool = at.and_then(|at| self.writer.own_pool(at, &format!("{}_at{}", self.prefix, listing.bytes)));
+            if let Some((pool, comma)) = pool.as_ref().zip(line.text.rfind(',')) {
+                line.text.replace_range(comma + 1.., &pool.operand);
+                line.bytes = line.bytes.max(4);
+            }
+            listing.add(&line);
+            if let Some(pool) = pool {
+                listing.text += &pool.lines;
+                listing.bytes += pool.bytes;
+            }
         }
         Ok(())
+    }
+
+    /// A jammed nest is too long for its loads to reach the compiler's pools, and makes each load just once.
+    fn wants_own_pools(&self) -> bool {
+        let reaching = |at: Origin| {
+            let instruction = self.program.source.instruction(at)?;
+            (instruction.flow == Flow::Next && instruction.reach.is_some()).then_some((at, instruction))
+        };
+        let mut all = self.statements().filter_map(reaching);
+        self.rewrite.summary.pass == Pass::UnrollAndJam
+            && all.all(|(at, own)| own.op.predication.is_none() && self.writer.own_pool(at, &self.prefix).is_some())
     }
 
     /// The branches that end a block when `next` follows it.
@@ -358,7 +386,8 @@ impl FastPathWriter<'_> {
                 let [mut taken, mut otherwise] = edges.each_ref().map(|edge| self.resolve(edge.to));
                 let mut condition = *condition;
                 // The end of a hardware loop has its step implicit in it, and no inverse.
-                let can_invert = self.rewrite.function.blocks[block].insts.iter().all(|inst| !inst.op.is_implicit());
+                let can_invert =
+                    self.rewrite.function.blocks[block].insts.iter().all(|inst| !inst.op.is_part_of_branch());
                 if Some(taken) == next && can_invert {
                     std::mem::swap(&mut taken, &mut otherwise);
                     condition.test = condition.test.inverse();

@@ -19,6 +19,8 @@ pub(super) struct Listing<'a> {
     avoids_erratum: bool,
     /// The instruction before the next one may be a memory access.
     pub after_access: bool,
+    /// Each load of a literal gets a pool of its own.
+    pub has_own_pools: bool,
     /// The `.loc` in force.
     pub location: Option<Origin>,
     /// The statement that the next line goes before.
@@ -42,7 +44,19 @@ impl<'a> Listing<'a> {
         let location = before.and_then(|at| program.source.statements[at].location.expand());
         let text = String::new();
         let moved = Vec::new();
-        Listing { program, text, bytes: 0, mode, avoids_erratum, after_access: false, location, place, own, moved }
+        Listing {
+            program,
+            text,
+            bytes: 0,
+            mode,
+            avoids_erratum,
+            after_access: false,
+            has_own_pools: false,
+            location,
+            place,
+            own,
+            moved,
+        }
     }
 
     pub fn line(&mut self, text: impl std::fmt::Display) {

@@ -5,6 +5,7 @@ mod excerpt;
 mod fast_path;
 mod in_place;
 mod listing;
+mod own_pool;
 pub(super) mod patch;
 mod plain_copy;
 mod save;
@@ -50,10 +51,14 @@ impl<'a> AsmWriter<'a> {
             (Placement::Before { layout, sheltered, repeated_guard }, Some(placement)) => {
                 let routine = &self.program.routines[lifted.routine];
                 let prefix = self.label_prefix(routine.statements_of(placement.header)[0], "fast");
-                let sheltered = if rewrite.assignment.saved.is_empty() { &[] } else { &sheltered[..] };
-                let plain_copy = repeated_guard
-                    .as_ref()
-                    .and_then(|guard| Some((guard.block, &lifted.outer_loop_keeping(&guard.count)?.blocks[..])));
+                let sheltered = if rewrite.assignment.saved.is_empty() && rewrite.assignment.room == 0 {
+                    &[]
+                } else {
+                    &sheltered[..]
+                };
+                let plain_copy = repeated_guard.as_ref().and_then(|guard| {
+                    Some((guard.block, &lifted.outer_loop_keeping(guard.count.as_ref())?.blocks[..]))
+                });
                 let write = |plain_copy| {
                     let writer = FastPathWriter {
                         writer: *self,

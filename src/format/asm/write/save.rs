@@ -31,6 +31,16 @@ impl SaveArea {
         SaveArea { isa, saves, frame, stack_offset: stack_offset.unwrap_or_default() }
     }
 
+    /// With so many bytes at its bottom, for values that are spilled.
+    pub fn with_room(mut self, bytes: i64) -> SaveArea {
+        if bytes > 0 {
+            let room = self.isa.room(bytes);
+            let depth = self.bytes() + room.bytes;
+            self.saves.push((room, depth));
+        }
+        self
+    }
+
     pub fn is_empty(&self) -> bool {
         self.saves.is_empty()
     }

@@ -138,12 +138,14 @@ impl AsmWriter<'_> {
 
 /// Where registers overlap, an instruction may name parts of its values, keep a result that it does not read, and set dead flags.
 fn uses_only(isa: Isa, read: &Instruction, op: &Operation, args: &[Register], results: &[Register]) -> bool {
+    // The slot of a spilled value has the stack pointer in its spelling.
+    let is_slot = op.access.as_ref().is_some_and(|it| it.address.terms.is_empty() && it.address.symbol.is_none());
+    let reads = read.reads.strip_suffix(&[isa.stack]).filter(|_| is_slot).unwrap_or(&read.reads);
     if !isa.has_overlapping_registers {
-        return read.reads[..] == *args && read.writes[..] == *results;
+        return reads == args && read.writes[..] == *results;
     }
     let units = |registers: &[Register]| registers.iter().copied().collect::<RegisterSet>();
     let keeps = op.predication.is_some() || op.unfinished > 0;
     let kept = if keeps { units(results) | isa.statuses() } else { RegisterSet::EMPTY };
-    (units(&read.reads) - units(args) - kept).is_empty()
-        && (units(&read.writes) - units(results) - isa.statuses()).is_empty()
+    (units(reads) - units(args) - kept).is_empty() && (units(&read.writes) - units(results) - isa.statuses()).is_empty()
 }

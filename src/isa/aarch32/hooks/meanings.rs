@@ -1,19 +1,19 @@
 //! What the checker is told of an instruction.
 
 use super::Aarch32;
-use crate::ir::{FlagTest, Operation};
+use crate::ir::{FlagTest, Formula, Operation};
 use crate::isa::aarch32::encoding::read;
 use crate::isa::aarch32::hole::fill;
 use crate::isa::aarch32::register::{NZ, flags_tested_by};
 use crate::isa::aarch32::split::{SPLITS, SplitRule};
 use crate::isa::arm;
 use crate::isa::interface::text::{spelling_parts, unnumbered};
-use crate::isa::interface::{AccessName, Instruction, LoadStage, MeaningHooks, Mode, ResultFormula, RoundedTwice};
+use crate::isa::interface::{AccessName, Instruction, LoadStage, MeaningHooks, Mode, RoundedTwice};
 use crate::machine::Register;
 
 impl MeaningHooks for Aarch32 {
-    fn formulas(&self, instruction: &Instruction) -> Vec<ResultFormula> {
-        arm::meanings::formulas(instruction)
+    fn formulas(&self, op: &Operation) -> Vec<Formula> {
+        arm::meanings::formulas(op)
     }
 
     fn access_name(&self, op: &Operation) -> AccessName {

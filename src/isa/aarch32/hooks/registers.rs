@@ -42,6 +42,10 @@ impl RegisterHooks for Aarch32 {
         }
     }
 
+    fn room(&self, bytes: i64) -> Save {
+        crate::isa::arm::meanings::room(bytes, 4)
+    }
+
     /// One `push`, and a `vpush` for each run of D registers and of lone S registers. No more than is asked for comes
     /// back, since the other half of a D register may hold a result.
     fn saving(&self, saved: RegisterSet) -> Vec<Save> {

@@ -1,7 +1,7 @@
 //! Decoding and spelling instructions, and what they mean.
 
 use super::Aarch64;
-use crate::ir::{FlagTest, Operation, Value};
+use crate::ir::{FlagTest, Formula, Operation, Value};
 use crate::isa::aarch64::decode::decode;
 use crate::isa::aarch64::register::FLAGS;
 use crate::isa::aarch64::spell::{spell, spell_branch};
@@ -9,7 +9,7 @@ use crate::isa::aarch64::target::Aarch64Machine;
 use crate::isa::arm;
 use crate::isa::interface::{
     AccessName, Branch, BranchSite, DecodingHooks, FileTraits, Flow, Instruction, MeaningHooks, Mode, ReachHooks,
-    ResultFormula, SpellingHooks,
+    SpellingHooks,
 };
 use crate::machine::{Erratum, Machine, Register};
 use crate::remark::Reason;
@@ -59,12 +59,16 @@ impl ReachHooks for Aarch64 {
 }
 
 impl MeaningHooks for Aarch64 {
-    fn formulas(&self, instruction: &Instruction) -> Vec<ResultFormula> {
-        arm::meanings::formulas(instruction)
+    fn formulas(&self, op: &Operation) -> Vec<Formula> {
+        arm::meanings::formulas(op)
     }
 
     fn access_name(&self, op: &Operation) -> AccessName {
         arm::meanings::access_name(op, false)
+    }
+
+    fn scalar_bits(&self, op: &Operation) -> Option<u8> {
+        crate::isa::aarch64::meaning::scalar_bits(op)
     }
 
     fn flags_tested_by(&self, _: FlagTest) -> Register {

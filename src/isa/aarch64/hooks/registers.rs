@@ -35,6 +35,10 @@ impl RegisterHooks for Aarch64 {
         }
     }
 
+    fn room(&self, bytes: i64) -> Save {
+        crate::isa::arm::meanings::room(bytes, 16)
+    }
+
     /// Vector registers are saved whole, since the function itself may have a value in the upper half.
     fn saving(&self, saved: RegisterSet) -> Vec<Save> {
         let (vectors, integers): (Vec<Register>, Vec<Register>) = saved.iter().partition(|&it| is_vector(it));
@@ -56,9 +60,7 @@ impl RegisterHooks for Aarch64 {
             bytes += (size * pair.len() as i64).max(16);
         }
 
-        let save = format!("sub\tsp, sp, #{bytes}");
-        let restore = format!("add\tsp, sp, #{bytes}");
-        saves.insert(0, Save { save, restore, bytes, slots: Vec::new() });
+        saves.insert(0, self.room(bytes));
         saves
     }
 

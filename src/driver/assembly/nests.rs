@@ -1,0 +1,59 @@
+//! Sets what is offered for a whole nest against what is offered for the loops within it.
+
+use super::importance::Importance;
+use super::offers::{Offers, RegionPlanner};
+use super::planner::PlannedRegion;
+use super::usage::RegionUsage;
+use crate::machine::Cpu;
+use crate::options::tuning::{MINOR_LOOP_WEIGHT, WORTH_MORE_CODE};
+use crate::remark::{Failure, Reason};
+
+/// A loop within a nest, which is planned already.
+pub(super) struct Inner<'a> {
+    pub planned: &'a PlannedRegion,
+    pub usage: &'a RegionUsage,
+    pub importance: Importance,
+}
+
+/// Adds to an outer loop's `offers` those for its whole nest that beat the inner loops' own. If there are any, returns
+/// how much the nest matters, which is as much as those loops do together.
+pub(super) fn weigh_nest(
+    planner: &RegionPlanner,
+    inner: &[Inner],
+    offers: &mut Offers,
+) -> Option<(RegionUsage, Importance)> {
+    if inner.iter().any(|it| it.planned.is_jammed() || it.planned.is_skipped) {
+        return None;
+    }
+    let usage = RegionUsage::together(inner.iter().filter(|it| it.planned.report.innermost).map(|it| it.usage));
+    let histogram = if let RegionUsage::Ran(ran) = &usage { &ran.histogram[..] } else { &[] };
+    let mut whole = match planner.plan_nest(histogram)? {
+        Ok(whole) => whole,
+        Err(Failure::Declined(declined)) if offers.is_ok() || !matches!(declined.reason, Reason::Nest(_)) => {
+            return None;
+        }
+        Err(failure) => {
+            *offers = Err(failure);
+            return None;
+        }
+    };
+    let major = || inner.iter().filter(|it| it.planned.report.innermost && !it.importance.is_minor);
+    let best = major().map(|it| it.planned.best_gain).fold(0.0, f64::max);
+    whole.retain(|offer| offer.summary.gain >= best + WORTH_MORE_CODE);
+    if whole.is_empty() {
+        return None;
+    }
+
+    whole.extend(std::mem::replace(offers, Ok(Vec::new())).into_iter().flatten());
+    *offers = Ok(whole);
+    let share = major().map(|it| it.importance.share).sum::<f64>().min(1.0);
+    Some((usage, Importance { is_minor: false, takes_leftovers: false, share }))
+}
+
+/// Behind a jammed nest, a loop runs only for the trips that are left over and for the calls that are turned away.
+pub(super) fn demote(inner: &mut PlannedRegion, cpu: &Cpu) {
+    inner.weight *= MINOR_LOOP_WEIGHT;
+    if cpu.is_microcontroller() {
+        super::thrift::keep(&mut inner.offers, Reason::NotWorthBytes, |_| false);
+    }
+}

@@ -1,0 +1,57 @@
+//! Transformations of a whole loop nest. Each takes the tree of a nest and leaves one, whatever the format.
+//!
+//! ```text
+//! lift -> guards -> promote -> jam, unroll -> hoist, share, reuse, pair -> emit
+//! ```
+//!
+//! The guards are worked out on the nest as it was, and cover all that the later steps do: they keep each store from
+//! the accesses through other pointers, and the jammed trips from one another.
+
+mod course;
+mod dependence;
+mod emit;
+mod footprint;
+mod guards;
+mod invariants;
+mod lift;
+mod promote;
+mod redundancy;
+mod sample;
+mod short;
+mod simplify;
+mod strip;
+mod tree;
+mod whole;
+
+use crate::analysis::Polynomial;
+use crate::machine::{LoopUnit, RegisterEnv};
+use crate::remark::Obstacle;
+pub(crate) use course::WeightedPath;
+pub(crate) use emit::EmittedNest;
+pub(crate) use lift::lift_nest;
+pub(crate) use sample::LikelyValues;
+pub(crate) use short::OtherCounts;
+pub(crate) use whole::{NestShape, NestTree};
+
+impl NestTree {
+    /// New blocks that run the nest in this shape, or leave it to the original. `sample` has likely values.
+    pub fn rewritten(
+        mut self,
+        shape: &NestShape,
+        sample: &LikelyValues,
+        env: &RegisterEnv,
+        unit: Option<&LoopUnit>,
+    ) -> Result<EmittedNest, Obstacle> {
+        let machine = env.machine;
+        let count = self.root().count.clone();
+        strip::assume_whole_trips(&mut self, shape);
+        let guards = guards::plan(&self, shape, sample, machine.word())?;
+        simplify::remove_dead_nodes(&mut self);
+        promote::promote_cells(&mut self, &guards.streams, machine);
+        let done: Polynomial = strip::strip_nest(&mut self, shape, machine.word()).ok_or(Obstacle::Dependence)?;
+        simplify::remove_aliases(&mut self);
+        redundancy::remove_redundancy(&mut self, &guards.streams, shape.keeps_loads, machine);
+        simplify::remove_aliases(&mut self);
+        emit::emit(self, &guards, [count, done], env, unit)
+    }
+}

@@ -1,0 +1,116 @@
+//! A nest with all that ties it to its function, and the shapes that it may be given.
+
+use super::course::Course;
+use super::invariants::{Held, Invariants};
+use super::tree::{NestLoop, Node, Outline, accesses, has_loop, loops, size};
+use crate::analysis::{Polynomial, Quantity};
+use crate::ir::{Block, Function, Inst, Value};
+
+/// An edge, with what it passes.
+#[derive(Clone)]
+pub(super) struct Way {
+    pub to: Block,
+    pub args: Vec<Held>,
+}
+
+/// A private slot of the stack that the nest stores to.
+#[derive(Clone)]
+pub(super) struct StackVariable {
+    pub offset: i64,
+    /// What it holds where the nest is entered.
+    pub first: Held,
+    /// Its one argument is the pointer, and the value goes before that.
+    pub store: Inst,
+}
+
+#[derive(Clone)]
+pub(crate) struct NestTree {
+    /// The source, with the values of the tree added.
+    pub(super) function: Function,
+    pub(super) invariants: Invariants,
+    /// The outermost loop is the only loop among these.
+    pub(super) nodes: Vec<Node>,
+    /// The way through the source's blocks.
+    pub(super) course: Vec<Course>,
+    /// Of the outermost loop.
+    pub(super) counter: Quantity,
+    /// Back into the original, after as many trips as the counter says.
+    pub(super) resumption: Way,
+    /// Out of the nest, after all of them.
+    pub(super) exit: Way,
+    /// Both ways end with what these are to hold.
+    pub(super) stack_variables: Vec<StackVariable>,
+    /// The integer registers that hold nothing on the way in. The guards that come before any is saved have no others.
+    pub(super) dead_registers: i32,
+}
+
+/// What is to be made of a nest.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct NestShape {
+    /// How many trips of the outermost loop run together. Each later factor takes what the one before leaves, and the
+    /// original takes the rest. All are powers of two.
+    pub factors: Vec<i64>,
+    /// Of the innermost loops within it.
+    pub unroll: i64,
+    /// Whether loads that another trip has made, or that all trips repeat, are kept in registers.
+    pub keeps_loads: bool,
+    /// A nest stays with the original if its outermost loop and one run of the first loop within it make fewer trips together.
+    pub fewest_trips: i64,
+}
+
+impl NestShape {
+    /// What the guards make sure of for the outermost loop.
+    pub(super) fn fewest_outer_trips(&self, nest: &NestTree) -> i64 {
+        if nest.counts_inner_trips() { self.factors.last().copied().unwrap_or(1) } else { self.fewest_trips }
+    }
+}
+
+impl NestTree {
+    pub(super) fn root(&self) -> &NestLoop {
+        loops(&self.nodes).next().expect("a nest is made of a loop")
+    }
+
+    pub fn has_inner_loop(&self) -> bool {
+        has_loop(&self.root().body)
+    }
+
+    /// The count, in the first trip, of the first inner loop that always runs.
+    pub(super) fn first_inner_count(&self) -> Option<Polynomial> {
+        let first =
+            self.root().body.iter().find_map(|node| if let Node::Loop(inner) = node { Some(inner) } else { None })?;
+        // To add two counts takes a register for each.
+        let can_add = self.dead_registers >= 2 && first.count.step(self.counter).constant() <= 0;
+        Some(first.count.at_start()).filter(|count| count.as_constant().is_none() && can_add)
+    }
+
+    /// Whether the guard on the trips looks at those of an inner loop too.
+    pub fn counts_inner_trips(&self) -> bool {
+        self.first_inner_count().is_some()
+    }
+
+    /// The instructions of its largest innermost loop.
+    pub fn kernel_size(&self) -> usize {
+        let innermost = loops(&self.nodes).filter(|the_loop| !has_loop(&the_loop.body));
+        innermost.map(|the_loop| size(&the_loop.body)).max().unwrap_or(0)
+    }
+
+    pub fn size(&self) -> usize {
+        size(&self.nodes)
+    }
+
+    /// Whether a trip of the outermost loop goes to an address that the trip before has gone to.
+    pub fn repeats_accesses(&self) -> bool {
+        let all = || accesses(&self.nodes).map(|access| &access.address);
+        all().any(|address| all().any(|other| *other == address + &address.step(self.counter)))
+    }
+
+    pub fn outline(&self) -> String {
+        Outline(&self.nodes, 0).to_string()
+    }
+
+    /// The data that are wanted after it.
+    pub(super) fn results_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+        let wanted = self.resumption.args.iter_mut().chain(&mut self.exit.args);
+        wanted.filter_map(|held| if let Held::Data(value) = held { Some(value) } else { None })
+    }
+}

@@ -1,0 +1,316 @@
+//! Exact arithmetic on strides, counts and counters, under what one case of a proof knows.
+//!
+//! Every factor is an integer from zero up to a limit that never changes. To learn more of one is to *define* it in terms
+//! of new ones: where `n - 1 < 100`, `n` becomes `d + 1`, and to divide that by 8 makes it `8 * q + r`. So numbers that
+//! are equal mostly look the same. A number that was made before a definition is still right, and `current` renews it.
+
+use std::cell::Cell;
+
+use rustc_hash::FxHashMap;
+
+use super::number::{FactorId, Number};
+use crate::verify::logic::{Interval, Op, TermId};
+
+/// Sums and products of numbers up to this are taken for offsets. Anything larger may be a pointer.
+const MOST_SMALL: i128 = 1 << 25;
+
+/// One may be made of another, so this bounds the depth of `current`.
+pub const MOST_DEFINITIONS: usize = 400;
+/// To divide `x` and `x + 1` by turns would define each one's remainder by the other's for ever.
+const MOST_DIVISIONS: u8 = 3;
+/// Where a proof fails, an unknown with up to so many values gets a case for each.
+const MOST_ENUMERATED: i128 = 16;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Variability {
+    Invariant,
+    /// It depends on the counter of some loop.
+    Moving,
+    Data,
+}
+
+#[derive(Clone)]
+pub enum FactorKind {
+    Unknown,
+    /// It goes from zero to this, which is not negative.
+    Counter(Number),
+    /// The number modulo `2^bits`.
+    Wrap(Number, u8),
+}
+
+pub struct FactorFacts {
+    pub kind: FactorKind,
+    pub most: i128,
+    pub variability: Variability,
+    /// It is what is left after so many divisions in a row.
+    divisions: u8,
+}
+
+/// What holds in one case of a proof.
+#[derive(Clone, Default)]
+pub struct Knowledge {
+    pub definitions: FxHashMap<FactorId, Number>,
+    /// Invariants that are not negative.
+    pub facts: Vec<Number>,
+    /// Unknown functions of invariants, each with the factor that stands for its result.
+    pub functions: Vec<(Op, Vec<Number>, FactorId)>,
+    pub is_impossible: bool,
+}
+
+#[derive(Default)]
+pub struct Arithmetic {
+    pub word: u8,
+    factors: Vec<FactorFacts>,
+    wraps: FxHashMap<(Number, u8), FactorId>,
+    /// Unknown functions of anything else than invariants.
+    pub(super) functions: FxHashMap<(Op, Vec<Number>), FactorId>,
+    /// What each unknown of the terms stands for.
+    pub(super) symbols: FxHashMap<TermId, Number>,
+    /// The unknowns from this one on are made while the nest runs.
+    pub first_own: Option<TermId>,
+    pub(super) knowledge: Knowledge,
+    /// What is left for the whole proof. With none, no fact is consulted any more.
+    fuel: Cell<usize>,
+    /// The counters that have a value.
+    counts: FxHashMap<FactorId, Number>,
+    /// It goes up whenever the knowledge changes.
+    pub(super) version: u32,
+    /// Both hold for the present knowledge only.
+    renewed: FxHashMap<FactorId, Option<Number>>,
+    pub(super) values: FxHashMap<TermId, Number>,
+}
+
+impl Arithmetic {
+    pub fn new(word: u8, fuel: usize) -> Arithmetic {
+        Arithmetic { word, fuel: fuel.into(), ..Arithmetic::default() }
+    }
+
+    /// Takes off the fuel for so many steps, and says whether any is left.
+    pub fn burn(&self, steps: usize) -> bool {
+        self.fuel.set(self.fuel.get().saturating_sub(steps));
+        self.fuel.get() > 0
+    }
+
+    pub fn about(&self, factor: FactorId) -> &FactorFacts {
+        &self.factors[factor.0 as usize]
+    }
+
+    fn factor(&mut self, kind: FactorKind, most: i128, variability: Variability) -> FactorId {
+        self.factors.push(FactorFacts { kind, most, variability, divisions: 0 });
+        FactorId(self.factors.len() as u32 - 1)
+    }
+
+    pub fn unknown(&mut self, most: i128, variability: Variability) -> FactorId {
+        self.factor(FactorKind::Unknown, most, variability)
+    }
+
+    /// A new invariant that may be anything in the range.
+    pub fn between(&mut self, (least, most): Interval) -> Number {
+        if most <= least {
+            return least.into();
+        }
+        Number::from(self.unknown(most.saturating_sub(least), Variability::Invariant)).offset(least)
+    }
+
+    pub fn counter(&mut self, last: &Number) -> FactorId {
+        self.factor(FactorKind::Counter(last.clone()), self.interval(last).1.max(0), Variability::Moving)
+    }
+
+    pub fn knowledge(&self) -> &Knowledge {
+        &self.knowledge
+    }
+
+    pub fn restore(&mut self, knowledge: Knowledge) {
+        self.knowledge = knowledge;
+        self.note_change();
+    }
+
+    pub(super) fn note_change(&mut self) {
+        self.version += 1;
+        self.renewed.clear();
+        self.values.clear();
+    }
+
+    /// No fact and no other definition mentions a counter, so its value may be changed at will.
+    pub fn set_counter(&mut self, counter: FactorId, value: Option<Number>) {
+        match value {
+            Some(value) => self.counts.insert(counter, value),
+            None => self.counts.remove(&counter),
+        };
+        self.note_change();
+    }
+
+    pub fn variability(&self, number: &Number) -> Variability {
+        number.factors().map(|factor| self.about(factor).variability).max().unwrap_or(Variability::Invariant)
+    }
+
+    pub fn is_invariant(&self, number: &Number) -> bool {
+        self.variability(number) == Variability::Invariant
+    }
+
+    /// Whether a factor may change with the counter.
+    pub fn depends_on(&self, factor: FactorId, counter: FactorId) -> bool {
+        let about = self.about(factor);
+        match &about.kind {
+            FactorKind::Unknown => about.variability == Variability::Data,
+            FactorKind::Counter(_) => factor >= counter,
+            FactorKind::Wrap(inner, _) => inner.factors().any(|factor| self.depends_on(factor, counter)),
+        }
+    }
+
+    /// That an unknown of few values, which the facts tie to others, is not zero.
+    pub fn open_question(&self) -> Option<Number> {
+        let tied = self.knowledge.facts.iter().filter(|fact| fact.factors().all(|factor| self.is_small(factor)));
+        let unknowns = tied.flat_map(Number::factors).filter(|&it| matches!(self.about(it).kind, FactorKind::Unknown));
+        let fewest = unknowns.min_by_key(|&factor| self.about(factor).most)?;
+        (self.about(fewest).most < MOST_ENUMERATED).then(|| Number::from(fewest).offset(-1))
+    }
+
+    pub fn is_small(&self, factor: FactorId) -> bool {
+        self.about(factor).most <= MOST_SMALL || matches!(self.about(factor).kind, FactorKind::Counter(_))
+    }
+
+    /// The value of a term where all its factors are greatest, unless that overflows.
+    pub(super) fn farthest(&self, factors: &[FactorId], coefficient: i128) -> Option<i128> {
+        factors.iter().try_fold(coefficient, |product, &it| product.checked_mul(self.about(it).most))
+    }
+
+    /// By the limits of its factors alone.
+    pub fn interval(&self, number: &Number) -> Interval {
+        let mut ends = Some((0_i128, 0_i128)).filter(|_| !number.has_overflowed);
+        for (factors, coefficient) in number.terms() {
+            let far = self.farthest(factors, *coefficient);
+            let near = if factors.is_empty() { *coefficient } else { 0 };
+            ends = ends.zip(far).and_then(|((least, most), far)| {
+                Some((least.checked_add(near.min(far))?, most.checked_add(near.max(far))?))
+            });
+        }
+        ends.unwrap_or((i128::MIN, i128::MAX))
+    }
+
+    /// The same number, with no factor that has been defined.
+    pub fn current(&mut self, number: &Number) -> Number {
+        number.replaced(|factor| self.renewed(factor))
+    }
+
+    fn renewed(&mut self, factor: FactorId) -> Option<Number> {
+        if let Some(known) = self.renewed.get(&factor) {
+            return known.clone();
+        }
+        // A fact about a remainder may be consulted while that is renewed.
+        self.renewed.insert(factor, None);
+        let new = match (
+            self.knowledge.definitions.get(&factor).or(self.counts.get(&factor)).cloned(),
+            self.about(factor).kind.clone(),
+        ) {
+            (Some(definition), _) => Some(self.current(&definition)),
+            (None, FactorKind::Wrap(inner, bits)) => {
+                let inner = self.current(&inner);
+                Some(self.wrap(&inner, bits)).filter(|new| *new != factor.into())
+            }
+            _ => None,
+        };
+        self.renewed.insert(factor, new.clone());
+        new
+    }
+
+    /// The simplest number that has the same low `bits` bits.
+    pub fn modular(&self, number: &Number, bits: u8) -> Number {
+        let unwrapped = |factor: FactorId| match &self.about(factor).kind {
+            FactorKind::Wrap(inner, own) if *own >= bits => Some(self.modular(inner, bits)),
+            _ => None,
+        };
+        number.replaced(unwrapped).reduced(bits)
+    }
+
+    /// The low `bits` bits of a number.
+    pub fn wrap(&mut self, number: &Number, bits: u8) -> Number {
+        let inner = self.modular(number, bits);
+        let modulus = 1_i128 << bits;
+        let (least, most) = self.interval(&inner);
+        if least >> bits == most >> bits {
+            return inner.offset(-(least >> bits << bits));
+        }
+        let variability = self.variability(&inner);
+        if variability < Variability::Data {
+            for low in [inner.clone(), inner.clone().offset(modulus)] {
+                if self.proves(&low) && self.proves(&low.negated().offset(modulus)) {
+                    return low;
+                }
+            }
+        }
+
+        let key = (inner, bits);
+        let known = self.wraps.get(&key).copied();
+        let factor =
+            known.unwrap_or_else(|| self.factor(FactorKind::Wrap(key.0.clone(), bits), modulus - 1, variability));
+        self.wraps.insert(key, factor);
+        factor.into()
+    }
+
+    /// The low `bits` bits, with or without a sign.
+    pub fn extend(&mut self, number: &Number, bits: u8, is_signed: bool) -> Number {
+        let half = if is_signed { 1 << (bits - 1) } else { 0 };
+        let biased = number.clone().offset(half);
+        // A few low bits are what is left of a division, and may be counted by.
+        if bits < 32 && self.is_invariant(number) {
+            let whole = self.wrap(&biased, self.word);
+            if let Some(quotient) = self.floor(&whole, 1 << bits) {
+                return self.current(&whole).plus(&quotient, -(1 << bits)).offset(-half);
+            }
+        }
+        self.wrap(&biased, bits).offset(-half)
+    }
+
+    /// The quotient by a positive divisor, rounded down. `None` where that is no sum of products.
+    pub fn floor(&mut self, number: &Number, divisor: i128) -> Option<Number> {
+        let (whole, rest) = number.divided(divisor);
+        let (least, most) = self.interval(&rest);
+        if number.has_overflowed || least == i128::MIN {
+            return None;
+        }
+        let range = (least.div_euclid(divisor), most.div_euclid(divisor));
+        if range.0 == range.1 {
+            return Some(whole.offset(range.0));
+        }
+        // Of `4 * q + r` with `r < 4`, only `q` counts toward a quotient by 8.
+        for unit in (1..divisor.ilog2()).rev().map(|shift| 1 << shift).filter(|unit| divisor % unit == 0) {
+            let (upper, lower) = rest.divided(unit);
+            if matches!(self.interval(&lower), (0.., most) if most < unit) {
+                let quotient = self.floor(&upper, divisor / unit)?;
+                return Some(self.current(&whole).plus(&quotient, 1));
+            }
+        }
+        if !self.is_invariant(&rest) || self.knowledge.definitions.len() > MOST_DEFINITIONS {
+            return None;
+        }
+
+        let is_wrap = |&(factor, _): &(FactorId, i128)| matches!(self.about(factor).kind, FactorKind::Wrap(..));
+        let wrap = rest.lone_factors().find(is_wrap);
+        if let Some((wrap, _)) = wrap {
+            // To open a difference of two pointers would undo what has opened another.
+            let FactorKind::Wrap(inner, _) = &self.about(wrap).kind else { return None };
+            (inner.factors().filter(|&factor| !self.is_small(factor)).count() <= 1).then_some(())?;
+            self.open(wrap, (0, self.about(wrap).most))?;
+            let number = self.current(number);
+            return self.floor(&number, divisor);
+        }
+        // A function of one bit is linear.
+        if let (Some((bit, step)), 1) = (rest.lone_factors().next(), rest.factors().count())
+            && self.about(bit).most == 1
+        {
+            let [off, on] = [0, step].map(|own| (rest.coefficient(&[]) + own).div_euclid(divisor));
+            return Some(whole.offset(off).plus(&bit.into(), on - off));
+        }
+        let pivot = self.pivot(&rest)?;
+        let divisions = self.about(pivot.0).divisions + 1;
+        if divisions > MOST_DIVISIONS {
+            return None;
+        }
+        let quotient = self.between(range);
+        let remainder = self.unknown(divisor - 1, Variability::Invariant);
+        self.factors[remainder.0 as usize].divisions = divisions;
+        self.solve(&rest, pivot, &Number::from(remainder).plus(&quotient, divisor));
+        Some(self.current(&whole.plus(&quotient, 1)))
+    }
+}

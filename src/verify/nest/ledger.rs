@@ -1,0 +1,222 @@
+//! What the two programs have touched and raised, for the checks that concern a whole trip or a whole nest.
+
+use rustc_hash::FxHashSet;
+
+use super::arithmetic::Arithmetic;
+use super::memory::Party;
+use super::number::{FactorId, Number};
+use super::signs::ByteRange;
+use super::values::Undecided;
+use crate::ir::Origin;
+use crate::verify::logic::{Logic, NameId, TermId};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum DeedKind {
+    /// Of so many bytes in a class. The name is of what it demands of its address.
+    Access { is_store: bool, class: usize, size: u32, demand: Option<NameId> },
+    /// An operation that may raise a sticky flag.
+    Sticky,
+}
+
+#[derive(Clone, Copy)]
+pub struct Deed {
+    pub party: Party,
+    pub kind: DeedKind,
+    /// The address, or the operation with its arguments.
+    pub term: TermId,
+    pub at: Origin,
+}
+
+/// Bytes that the first program may touch.
+#[derive(Clone)]
+pub struct Footprint {
+    pub class: usize,
+    pub lane: usize,
+    /// Those of different blocks may each have an overlap test of their own, and so are not merged.
+    pub block: usize,
+    pub is_store: bool,
+    pub range: ByteRange,
+    pub at: Origin,
+}
+
+#[derive(Clone, Default)]
+pub struct Ledger {
+    pub deeds: Vec<Deed>,
+    pub footprints: Vec<Footprint>,
+}
+
+/// How long the ledger was at some point.
+#[derive(Clone, Copy, Default)]
+pub struct LedgerMark {
+    pub deeds: usize,
+    pub footprints: usize,
+}
+
+impl ByteRange {
+    /// Takes in another, gaps and all, if it is plain which starts first and which ends last. Says whether it has.
+    fn stretches_to(&mut self, arithmetic: &mut Arithmetic, other: &ByteRange) -> bool {
+        let starts = other.start.minus(&self.start);
+        let ends = starts.clone().plus(&other.length.minus(&self.length), 1);
+        if !starts.factors().all(|factor| arithmetic.is_small(factor)) {
+            return false;
+        }
+        // What of a gap lies above zero.
+        let mut growth = |gap: Number| match arithmetic.proves(&gap.times(-1)) {
+            true => Some(Number::default()),
+            false => arithmetic.proves(&gap).then_some(gap),
+        };
+        let Some((down, up)) = growth(starts.times(-1)).zip(growth(ends)) else { return false };
+        *self = ByteRange { start: self.start.minus(&down), length: up.plus(&down, 1).plus(&self.length, 1) };
+        true
+    }
+}
+
+impl Footprint {
+    /// Takes in another that touches it, and says whether that is one.
+    fn absorbs(&mut self, arithmetic: &Arithmetic, other: &Footprint) -> bool {
+        if (self.class, self.lane, self.block, self.is_store) != (other.class, other.lane, other.block, other.is_store)
+        {
+            return false;
+        }
+        let ByteRange { start, length } = &self.range;
+        let gap = other.range.start.minus(start).as_constant();
+        let Some((gap, growth)) = gap.zip(other.range.length.minus(length).as_constant()) else { return false };
+        let earlier = if gap < 0 { &other.range.length } else { length };
+        if arithmetic.interval(earlier).0 < gap.abs() {
+            return false;
+        }
+        let length = length.clone().offset((gap + growth).max(0) - gap.min(0));
+        self.range = ByteRange { start: start.clone().offset(gap.min(0)), length };
+        true
+    }
+}
+
+impl Ledger {
+    pub fn mark(&self) -> LedgerMark {
+        LedgerMark { deeds: self.deeds.len(), footprints: self.footprints.len() }
+    }
+
+    pub fn stored_classes(&self, since: LedgerMark) -> Vec<usize> {
+        let stored = self.deeds[since.deeds..].iter().filter_map(|deed| match deed.kind {
+            DeedKind::Access { is_store: true, class, .. } => Some(class),
+            _ => None,
+        });
+        let mut classes: Vec<usize> = stored.collect();
+        classes.sort_unstable();
+        classes.dedup();
+        classes
+    }
+
+    /// A deed since the mark that the other party has never done. Only the first may make accesses of its own.
+    pub fn unmatched(&self, logic: &Logic, arithmetic: &mut Arithmetic, since: LedgerMark) -> Option<Deed> {
+        // A deed's match is mostly as recent, and the earlier ones are many.
+        let recent = &self.deeds[since.deeds..];
+        let deed = unmatched_among(recent, recent, logic, arithmetic)?;
+        if since.deeds == 0 { Some(deed) } else { unmatched_among(recent, &self.deeds, logic, arithmetic) }
+    }
+
+    /// Renews the footprints since the mark, and makes one of those that touch.
+    fn merge(&mut self, arithmetic: &mut Arithmetic, since: LedgerMark) {
+        for mut footprint in self.footprints.split_off(since.footprints) {
+            let ByteRange { start, length } = &mut footprint.range;
+            *start = arithmetic.current(start);
+            *start = arithmetic.modular(start, arithmetic.word);
+            *length = arithmetic.current(length);
+            if !self.footprints[since.footprints..].iter_mut().any(|known| known.absorbs(arithmetic, &footprint)) {
+                self.footprints.push(footprint);
+            }
+        }
+    }
+
+    /// Makes one lane of each so many. What an instruction has touched in them becomes one run, gaps and all.
+    pub fn join_lanes(&mut self, arithmetic: &mut Arithmetic, since: LedgerMark, factor: usize) {
+        for mut footprint in self.footprints.split_off(since.footprints) {
+            footprint.lane /= factor;
+            let is_like = |known: &&mut Footprint| {
+                (known.at, known.lane, known.class) == (footprint.at, footprint.lane, footprint.class)
+            };
+            let mut like = self.footprints[since.footprints..].iter_mut().filter(is_like);
+            if !like.any(|known| known.range.stretches_to(arithmetic, &footprint.range)) {
+                self.footprints.push(footprint);
+            }
+        }
+    }
+
+    /// Two accesses since the mark that may meet, although their classes and lanes must be `kept_apart`. The first stores.
+    pub fn conflict(
+        &mut self,
+        arithmetic: &mut Arithmetic,
+        since: LedgerMark,
+        kept_apart: impl Fn(&Footprint, &Footprint) -> bool,
+    ) -> Option<[Origin; 2]> {
+        self.merge(arithmetic, since);
+        let all = &self.footprints[since.footprints..];
+        // What is apart from a run that covers several stores is apart from each.
+        let mut covers: Vec<(ByteRange, Vec<&Footprint>)> = Vec::new();
+        for store in all.iter().filter(|it| it.is_store) {
+            let alike = covers.iter_mut().filter(|it| (it.1[0].class, it.1[0].lane) == (store.class, store.lane));
+            match alike
+                .into_iter()
+                .find_map(|(run, stores)| run.stretches_to(arithmetic, &store.range).then_some(stores))
+            {
+                Some(stores) => stores.push(store),
+                None => covers.push((store.range.clone(), vec![store])),
+            }
+        }
+        for (run, stores) in &covers {
+            for other in all.iter().filter(|other| kept_apart(stores[0], other)) {
+                if stores.len() > 1 && arithmetic.are_apart(run, &other.range) {
+                    continue;
+                }
+                if let Some(store) = stores.iter().find(|store| !arithmetic.are_apart(&store.range, &other.range)) {
+                    return Some([store.at, other.at]);
+                }
+            }
+        }
+        None
+    }
+
+    /// Makes the footprints of one trip those of all, from zero to `last`.
+    pub fn widen(
+        &mut self,
+        arithmetic: &mut Arithmetic,
+        since: LedgerMark,
+        counter: FactorId,
+        last: &Number,
+    ) -> Result<(), Undecided> {
+        self.merge(arithmetic, since);
+        let last = arithmetic.current(last);
+        for Footprint { range, .. } in &mut self.footprints[since.footprints..] {
+            let mut least = |number: Number| {
+                let is_plain = number.factors().all(|it| it == counter || !arithmetic.depends_on(it, counter));
+                let Some((first, step)) = number.along(counter).filter(|_| is_plain) else {
+                    return Err(Undecided(counter.into()));
+                };
+                let rises = !arithmetic.proves(&step.times(-1)) && arithmetic.sign(step.clone())?;
+                Ok(if rises { first } else { first.plus(&step.product(&last), 1) })
+            };
+            let start = least(range.start.clone())?;
+            let end = least(range.start.clone().plus(&range.length, 1).times(-1))?.times(-1);
+            *range = ByteRange { length: end.minus(&start), start };
+        }
+        Ok(())
+    }
+}
+
+fn unmatched_among(wanted: &[Deed], all: &[Deed], logic: &Logic, arithmetic: &mut Arithmetic) -> Option<Deed> {
+    let mut done = [FxHashSet::default(), FxHashSet::default()];
+    for deed in all {
+        let value = arithmetic.value(logic, deed.term);
+        let own = &mut done[deed.party as usize];
+        if let (DeedKind::Access { is_store, class, size, demand }, Party::First) = (deed.kind, deed.party) {
+            for (is_store, demand) in [(false, None), (false, demand), (is_store, None)] {
+                own.insert((DeedKind::Access { is_store, class, size, demand }, value.clone()));
+            }
+        }
+        own.insert((deed.kind, value));
+    }
+    wanted.iter().copied().find(|deed| {
+        let is_owed = deed.party == Party::Second || deed.kind == DeedKind::Sticky;
+        is_owed && !done[1 - deed.party as usize].contains(&(deed.kind, arithmetic.value(logic, deed.term)))
+    })
+}

@@ -1,0 +1,173 @@
+//! Memory as both programs see it.
+//!
+//! Addresses fall into *classes* by the pointers that they are made of, and each class is an address space of its own.
+//! That is true if no store meets an access of another class, which the `ledger` shows in the end. Within a class the
+//! two programs hold the same, but for some *cells*.
+
+use super::arithmetic::Arithmetic;
+use super::number::Number;
+use super::signs::ByteRange;
+use crate::verify::logic::{Logic, Op, TermId};
+
+/// Which program does something.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Party {
+    First,
+    Second,
+}
+
+/// The bytes that one register is moved to or from.
+#[derive(Clone, Copy)]
+pub struct Site {
+    pub class: usize,
+    pub address: TermId,
+    pub size: u32,
+    /// Of the term for what it holds. Two sites that differ in this are not the same.
+    pub bits: u8,
+}
+
+impl Site {
+    pub fn range(self, logic: &Logic, arithmetic: &mut Arithmetic) -> ByteRange {
+        ByteRange { start: arithmetic.value(logic, self.address), length: i128::from(self.size).into() }
+    }
+}
+
+#[derive(Clone)]
+pub struct MemoryCell {
+    pub site: Site,
+    /// What each party finds there.
+    pub values: [TermId; 2],
+    /// The epoch of its class may have something else there.
+    pub is_stored: bool,
+}
+
+impl MemoryCell {
+    pub fn is_agreed(&self, logic: &Logic, arithmetic: &mut Arithmetic) -> bool {
+        arithmetic.are_equal(logic, self.values[0], self.values[1])
+    }
+}
+
+#[derive(Clone)]
+pub struct MemoryClass {
+    base: Number,
+    /// Stands for all that lies outside the cells that are stored.
+    pub epoch: TermId,
+    pub cells: Vec<MemoryCell>,
+}
+
+impl MemoryClass {
+    /// Nothing is known of it any more, but that both parties find the same.
+    pub fn forget(&mut self, logic: &mut Logic) {
+        self.epoch = logic.symbol();
+        self.cells.clear();
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct SharedMemory {
+    pub classes: Vec<MemoryClass>,
+}
+
+impl SharedMemory {
+    /// Any way to class the addresses is sound.
+    pub fn site(
+        &mut self,
+        logic: &mut Logic,
+        arithmetic: &mut Arithmetic,
+        address: TermId,
+        (size, bits): (u32, u8),
+    ) -> Site {
+        let base_of = |arithmetic: &Arithmetic, number: &Number| {
+            arithmetic
+                .modular(number, arithmetic.word)
+                .part(|factors, _| factors.iter().any(|&it| !arithmetic.is_small(it)))
+        };
+        let value = arithmetic.value(logic, address);
+        let base = base_of(arithmetic, &value);
+        let known = self.classes.iter().position(|class| {
+            class.base == base || {
+                let own = arithmetic.current(&class.base);
+                base_of(arithmetic, &own) == base
+            }
+        });
+        if known.is_none() {
+            self.classes.push(MemoryClass { base, epoch: logic.symbol(), cells: Vec::new() });
+        }
+        Site { class: known.unwrap_or(self.classes.len() - 1), address, size, bits }
+    }
+
+    pub fn find(&self, logic: &Logic, arithmetic: &mut Arithmetic, site: Site) -> Option<usize> {
+        let address = arithmetic.value(logic, site.address);
+        let is_there = |cell: &MemoryCell| {
+            (cell.site.size, cell.site.bits) == (site.size, site.bits)
+                && arithmetic.is(logic, cell.site.address, &address)
+        };
+        let cells = &self.classes.get(site.class)?.cells;
+        let at = cells.iter().rposition(is_there);
+        arithmetic.burn(cells.len());
+        at
+    }
+
+    /// Forgets the cells that may share a byte with the site and are `in_the_way`. `None` if the parties differ on one.
+    fn clear(
+        &mut self,
+        logic: &mut Logic,
+        arithmetic: &mut Arithmetic,
+        site: Site,
+        in_the_way: impl Fn(usize, &MemoryCell) -> bool,
+    ) -> Option<()> {
+        let range = site.range(logic, arithmetic);
+        let class = &mut self.classes[site.class];
+        for at in (0..class.cells.len()).rev() {
+            let cell = &class.cells[at];
+            if !in_the_way(at, cell) {
+                continue;
+            }
+            let own = cell.site.range(logic, arithmetic);
+            if !arithmetic.are_apart(&own, &range) {
+                cell.is_agreed(logic, arithmetic).then_some(())?;
+                if class.cells.remove(at).is_stored {
+                    class.epoch = logic.symbol();
+                }
+            }
+        }
+        Some(())
+    }
+
+    /// The cell at a site, which is made if there is none.
+    pub fn cell(&mut self, logic: &mut Logic, arithmetic: &mut Arithmetic, site: Site) -> Option<usize> {
+        if let Some(known) = self.find(logic, arithmetic, site) {
+            return Some(known);
+        }
+        self.clear(logic, arithmetic, site, |_, cell| cell.is_stored)?;
+        let class = &mut self.classes[site.class];
+        let op = Op::Named(logic.name(&format!("{} bytes", site.size)), site.bits);
+        let value = logic.apply(op, [site.address, class.epoch][..].into());
+        class.cells.push(MemoryCell { site, values: [value; 2], is_stored: false });
+        Some(class.cells.len() - 1)
+    }
+
+    pub fn load(&mut self, logic: &mut Logic, arithmetic: &mut Arithmetic, party: Party, site: Site) -> Option<TermId> {
+        let at = self.cell(logic, arithmetic, site)?;
+        Some(self.classes[site.class].cells[at].values[party as usize])
+    }
+
+    pub fn store(
+        &mut self,
+        logic: &mut Logic,
+        arithmetic: &mut Arithmetic,
+        party: Party,
+        site: Site,
+        value: TermId,
+    ) -> Option<()> {
+        let at = self.cell(logic, arithmetic, site)?;
+        let cell = &mut self.classes[site.class].cells[at];
+        cell.values[party as usize] = value;
+        cell.is_stored = true;
+        self.clear(logic, arithmetic, site, |other, _| other != at)
+    }
+
+    pub fn is_agreed(&self, logic: &Logic, arithmetic: &mut Arithmetic) -> bool {
+        self.classes.iter().flat_map(|class| &class.cells).all(|cell| cell.is_agreed(logic, arithmetic))
+    }
+}
