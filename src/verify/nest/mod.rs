@@ -217,12 +217,11 @@ impl NestProver<'_, '_> {
         if !has_moved || !is_likely {
             return Ok(false);
         }
-        match self.agree(state) {
+        match self.agree(state).and_then(|()| self.require_matched_deeds(state, LedgerMark::default())) {
             Err(halt) if namesake.is_some() => return Err(halt),
             Err(_) => return Ok(false),
             Ok(()) => {}
         }
-        self.require_matched_deeds(state, LedgerMark::default())?;
         self.require_apart(state, LedgerMark::default(), |one: &Footprint, other: &Footprint| {
             one.class != other.class
         })?;

@@ -87,13 +87,13 @@ impl Arithmetic {
 
     pub fn are_apart(&mut self, one: &ByteRange, other: &ByteRange) -> bool {
         let gap = self.modular(&other.start.minus(&one.start), self.word);
-        let is_between_pointers = gap.factors().any(|factor| !self.is_small(factor));
+
         // Either way round: the bytes between the two, and those from the start of one to the end of the other.
         let orders = [(gap.times(-1), other, one), (gap, one, other)]
             .map(|(gap, low, high)| (gap.minus(&low.length), gap.plus(&high.length, 1)));
         let is_tested =
             |(between, end): &(Number, Number)| self.is_tested(&between.clone().offset(1), &end.clone().offset(-1));
-        is_between_pointers && orders.iter().any(is_tested)
+        orders.iter().any(is_tested)
             || orders
                 .iter()
                 .any(|(between, end)| self.proves(between) && self.proves(&end.times(-1).offset(1 << self.word)))

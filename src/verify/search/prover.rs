@@ -166,7 +166,11 @@ impl<'a> Prover<'a> {
     pub(super) fn attempt_as_nest(&mut self, cut: CutPoint) -> Result<(), Finding> {
         self.guarded(cut, |prover| {
             let start = prover.first_state(cut);
-            (prover.prove_nest)(prover, cut, start)
+            // A nest has fuel of its own.
+            let terms = prover.logic.count();
+            let outcome = (prover.prove_nest)(prover, cut, start);
+            prover.most_terms += prover.logic.count() - terms;
+            outcome
         })
     }
 
@@ -177,11 +181,17 @@ impl<'a> Prover<'a> {
         is_steady.set(true);
         let is_outer = self.before.graph.innermost[cut.before].is_none();
         let mut of_nest = None;
+        let (fuel, terms) = (self.fuel, self.logic.count());
         for (rank, tactic) in Tactic::all(self.context.may_rely_on(Promise::MinTrips)).enumerate() {
             self.tactic = tactic;
             // Most single loops keep all their accesses, and so give way to the first tactic.
             if cut.is_first && rank == usize::from(!is_outer) {
+                // What the first tactic has spent on a loop that is not of its kind is not held against the others.
+                let left = (self.fuel, self.most_terms);
+                (self.fuel, self.most_terms) = (fuel, self.most_terms + self.logic.count() - terms);
+                let made = self.logic.count();
                 let Err(finding) = self.attempt_as_nest(cut) else { return Ok(()) };
+                (self.fuel, self.most_terms) = (left.0, left.1 + self.logic.count() - made);
                 of_nest = Some(finding).filter(|finding| is_outer || finding.is_past_limit);
             }
             let was_steady = is_steady.get() && tactic.shares_loads;
