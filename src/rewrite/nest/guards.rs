@@ -270,10 +270,14 @@ impl Planner<'_> {
         let is_part =
             |one: &Touch, other: &Touch| one.base.terms().all(|term| other.base.terms().any(|its| its == term));
         let step = |touch: &Touch| touch.loops.last().map(|(counter, _)| touch.offset.step(*counter));
+        let [own, its] = [one, other].map(|touch| touch.offset.step(self.nest.counter));
+        // As where a filter appends to its delay line, and then sums over that.
+        let follows = own == its && !own.is_zero() && one.loops.len() < other.loops.len();
         let is_one_array = is_part(one, other)
             || is_part(other, one)
             || sources(one).is_some_and(|set| set.count_ones() == 1 && Some(set) == sources(other));
-        is_one_array && step(one) == step(other) && step(one).is_some_and(|step| step.as_constant().is_none())
+        is_one_array
+            && (follows || step(one) == step(other) && step(one).is_some_and(|step| step.as_constant().is_none()))
     }
 
     fn widen(&mut self, extents: &mut BTreeMap<Polynomial, OffsetRange>, touch: &Touch) -> Result<(), Obstacle> {

@@ -3,6 +3,10 @@
 //! A trial walk of the body, with a placeholder for each variable, shows which of them gain an invariant in a trip. The
 //! real walk then has those as polynomials of the loop's counter.
 
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
 use super::{NestLifter, Sequence, Trip, Way};
 use crate::analysis::{Loop, Polynomial, Quantity};
 use crate::ir::Predicate;
@@ -81,7 +85,37 @@ impl NestLifter<'_> {
             }
             _ => Change::Data,
         };
-        Ok(starts.iter().zip(&nexts).zip(entering).map(change).collect())
+        let mut changes: Vec<Change> = starts.iter().zip(&nexts).zip(entering).map(change).collect();
+
+        let step_of = |(start, change): (&Held, &Change)| match change {
+            Change::Step(step) => Some((start.variables()[0], step.value.clone())),
+            Change::None => Some((*start.variables().first()?, Polynomial::default())),
+            _ => None,
+        };
+        let steps: FxHashMap<Quantity, Polynomial> = starts.iter().zip(&changes).filter_map(step_of).collect();
+        for ((change, start), next) in changes.iter_mut().zip(&starts).zip(&nexts) {
+            if let (Change::Data, Held::Index(start), Held::Index(next)) = (&*change, start, next)
+                && start.value.variables().all(|own| self.read.contains(&own))
+                && let Some(step) = self.gain(&next.value, &steps, first).filter(|step| !step.is_zero())
+            {
+                *change = Change::Step(Index { value: step, width: next.width });
+            }
+        }
+        Ok(changes)
+    }
+
+    /// What a value gains in a trip if it is made of the variables that have these steps, and no index wraps.
+    fn gain(&self, value: &Polynomial, steps: &FxHashMap<Quantity, Polynomial>, first: u32) -> Option<Polynomial> {
+        let mut later = value.clone();
+        for variable in value.variables().collect::<BTreeSet<_>>() {
+            let step = match self.invariants.source(variable) {
+                _ if self.invariants.newest_placeholder(std::iter::once(variable)) < first => continue,
+                Some(InvariantSource::Extended { inner, .. }) => self.gain(inner, steps, first)?,
+                _ => steps.get(&variable)?.clone(),
+            };
+            later = later.substituted(variable, &(&step + &variable.into()));
+        }
+        Some(&later - value).filter(|gain| self.invariants.newest_placeholder(gain.variables()) < first)
     }
 
     /// An induction variable as a polynomial of the counter.
@@ -134,8 +168,21 @@ impl NestLifter<'_> {
             let (Held::Data(param), Some(first)) = (&start, first) else {
                 let mut stepped = start.clone();
                 stepped.substitute(counter, &Polynomial::from(counter).offset(1));
-                if !is_same(&stepped, next) {
-                    return Err(Obstacle::Count);
+                match (&stepped, next) {
+                    (Held::Index(own), Held::Index(its)) if own.width == its.width => {
+                        // A variable that is worked out from a counter has to start in step with that.
+                        let lead = (&own.value - &its.value).reduced(own.width);
+                        if lead.is_zero() {
+                            resumed.push(start);
+                            continue;
+                        }
+                        if !lead.is_invariant() || lead.as_constant().is_some() {
+                            return Err(Obstacle::Count);
+                        }
+                        sequence.assume(Assumption::Holds(IndexTest::against(Predicate::Eq, own.width, lead, 0)));
+                    }
+                    _ if stepped == *next => {}
+                    _ => return Err(Obstacle::Count),
                 }
                 resumed.push(start);
                 continue;
@@ -243,13 +290,4 @@ impl NestLifter<'_> {
 
 fn power_of_two(step: Polynomial) -> Option<i64> {
     step.as_constant().filter(|&step| step > 0 && step.count_ones() == 1)
-}
-
-fn is_same(one: &Held, other: &Held) -> bool {
-    match (one, other) {
-        (Held::Index(one), Held::Index(other)) => {
-            one.width == other.width && (&one.value - &other.value).reduced(one.width).is_zero()
-        }
-        _ => one == other,
-    }
 }
