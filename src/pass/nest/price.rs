@@ -17,7 +17,7 @@ use crate::schedule::{PathSimulation, PerModel};
 const MISPREDICTED_EXITS: f64 = 0.5;
 
 /// So many more of the new code's branches may be mispredicted in a short call.
-const NEW_BRANCHES: f64 = 2.0;
+const NEW_BRANCHES: f64 = 8.0;
 
 /// The cycles that a nest may lose if one of its loops has next to all the trips.
 const LOPSIDED_LOSS: f64 = 16.0;
