@@ -43,7 +43,8 @@ impl Context<'_> {
 pub(crate) struct LoopProfile<'a> {
     pub function: &'a str,
     pub line: usize,
-    pub is_for_microcontroller: bool,
+    /// Some loop within it may get a fast path of its own.
+    pub has_inner_guards: bool,
     /// How many loops it lies in, itself included.
     pub depth: u32,
     /// It probably runs little, so it gets less code and less search.

@@ -27,7 +27,10 @@ pub(super) fn weigh_nest(
     }
     let usage = RegionUsage::together(inner.iter().filter(|it| it.planned.report.innermost).map(|it| it.usage));
     let histogram = if let RegionUsage::Ran(ran) = &usage { &ran.histogram[..] } else { &[] };
-    let mut whole = match planner.plan_nest(histogram)? {
+    let mut inner_offers = inner.iter().flat_map(|it| it.planned.offers.iter().flatten());
+    let has_inner_guards =
+        !planner.cpu.is_microcontroller() && inner_offers.any(|offer| offer.summary.break_even.is_some());
+    let mut whole = match planner.plan_nest(histogram, has_inner_guards)? {
         Ok(whole) => whole,
         Err(Failure::Declined(declined)) if offers.is_ok() || !matches!(declined.reason, Reason::Nest(_)) => {
             return None;

@@ -72,11 +72,11 @@ impl RegionPlanner<'_> {
     }
 
     /// What is offered for an outer loop together with the loops within it.
-    pub fn plan_nest(&self, histogram: &[TripCounts]) -> Option<Offers> {
+    pub fn plan_nest(&self, histogram: &[TripCounts], has_inner_guards: bool) -> Option<Offers> {
         let lifted = self.region.nest.as_ref()?;
         let env = &lifted.register_env();
         let rewrites = pass::plan_nest(Context {
-            profile: LoopProfile { histogram, ..self.profile },
+            profile: LoopProfile { histogram, has_inner_guards, ..self.profile },
             ..self.context(lifted, env)
         });
         Some(rewrites.and_then(|rewrites| self.patches(lifted, &rewrites)))

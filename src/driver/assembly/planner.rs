@@ -126,7 +126,7 @@ impl<'a> FilePlanner<'a> {
                 histogram,
                 quota: quotas.get(index).copied(),
                 transformed_by: None,
-                is_for_microcontroller: self.cpu.is_microcontroller(),
+                has_inner_guards: false,
             };
             let is_within = |other: &AsmRegion| other.depth > region.depth && region.statements.contains(&other.start);
             let within: Vec<usize> =

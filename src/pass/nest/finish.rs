@@ -150,9 +150,7 @@ impl FinishedNest {
             ..Summary::of(pass)
         };
         let EmittedNest { function, layout, sheltered, first_guard, .. } = self.emitted;
-        // On a microcontroller, the loops within a nest get no fast paths.
-        let has_inner_guards = nest.has_inner_loop() && !context.profile.is_for_microcontroller;
-        let count = if has_inner_guards { Some(None) } else { pricer.doubtful_count.clone().map(Some) };
+        let count = if context.profile.has_inner_guards { Some(None) } else { pricer.doubtful_count.clone().map(Some) };
         let repeated_guard = first_guard.zip(count).map(|(block, count)| RepeatedGuard { block, count });
         let placement = Placement::Before { layout, sheltered, repeated_guard };
         Ok(Rewrite { function, assignment: self.assignment, placement, summary })

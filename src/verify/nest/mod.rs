@@ -228,9 +228,11 @@ impl NestProver<'_, '_> {
         if namesake.is_none() && is_header && self.prover.relies_on_copy(next) {
             return Ok(true);
         }
-        // The original nest still has the labels of its inner loops.
+        // The original nest still has the labels of its inner loops, and a single loop its length.
         let has_label = |block: usize| after.graph.contains(at, block) && self.prover.namesakes[block].is_some();
-        if is_header && before.graph.innermost[self.root].is_none() && !(0..after.blocks.len()).any(has_label) {
+        let is_original =
+            (0..after.blocks.len()).any(has_label) || before.steps_in(self.root).count() == after.steps_in(at).count();
+        if is_header && !is_original {
             return Ok(false);
         }
         if namesake.is_some() || is_header {
