@@ -16,8 +16,8 @@ use crate::schedule::{PathSimulation, PerModel};
 /// An inner loop's count comes back on every entry, so a predictor learns some of its exits.
 const MISPREDICTED_EXITS: f64 = 0.5;
 
-/// So many more of the new code's branches may be mispredicted in a short call.
-const NEW_BRANCHES: f64 = 8.0;
+/// So many more of the new code's branches may be mispredicted in a short call: of a single loop, and of a nest.
+const NEW_BRANCHES: [f64; 2] = [2.0, 8.0];
 
 /// The cycles that a nest may lose if one of its loops has next to all the trips.
 const LOPSIDED_LOSS: f64 = 16.0;
@@ -178,7 +178,9 @@ impl<'a> NestPricer<'a> {
                 .map(|(after, before)| before - after);
             gains.zip(self.context.timings).all(|(gain, timing)| gain >= least(timing))
         };
-        let pays_at = |trips: [i64; 2]| gains_at(trips, &|timing| NEW_BRANCHES * penalty(timing));
+        let pays_at = |trips: [i64; 2]| {
+            gains_at(trips, &|timing| NEW_BRANCHES[usize::from(self.nest.has_inner_loop())] * penalty(timing))
+        };
         let pays = |&trips: &i64| {
             if !self.nest.counts_inner_trips() {
                 return pays_at([(trips / 2).max(1), trips]);

@@ -75,7 +75,9 @@ impl NestProver<'_, '_> {
                 }
                 if before.graph.is_header(runner.block) && state.scope != Some(runner.block) && !runner.has_run {
                     let Some(forecast) = self.forecast(before, runner)? else { return Ok(None) };
-                    if let Some(own) = self.factor(&forecast.trips, trips) {
+                    // A longer lane may have trips left of a loop that the first is past.
+                    let is_with_first = runner.block == state.lanes[0].block;
+                    if let Some(own) = self.factor(&forecast.trips, trips).filter(|_| is_with_first) {
                         factor = factor.min(own);
                         forecasts.push(forecast);
                         break;
