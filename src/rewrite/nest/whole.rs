@@ -74,13 +74,14 @@ impl NestTree {
         has_loop(&self.root().body)
     }
 
-    /// The count, in the first trip, of the first inner loop that always runs.
+    /// The count, in the last trip, of the first inner loop that always runs, unless it grows.
     pub(super) fn first_inner_count(&self) -> Option<Polynomial> {
         let first =
             self.root().body.iter().find_map(|node| if let Node::Loop(inner) = node { Some(inner) } else { None })?;
         // To add two counts takes a register for each.
         let can_add = self.dead_registers >= 2 && first.count.step(self.counter).constant() <= 0;
-        Some(first.count.at_start()).filter(|count| count.as_constant().is_none() && can_add)
+        Some(first.count.substituted(self.counter, &self.root().count.offset(-1)))
+            .filter(|count| count.as_constant().is_none() && can_add)
     }
 
     /// Whether the guard on the trips looks at those of an inner loop too.
