@@ -252,8 +252,8 @@ impl Arithmetic {
     pub fn extend(&mut self, number: &Number, bits: u8, is_signed: bool) -> Number {
         let half = if is_signed { 1 << (bits - 1) } else { 0 };
         let biased = number.clone().offset(half);
-        // A few low bits are what is left of a division, and may be counted by.
-        if bits < 32 && self.is_invariant(number) {
+        // A few low bits are what is left of a division, and may be counted by. A byte or more is likely to be data.
+        if bits < 8 && self.is_invariant(number) {
             let whole = self.wrap(&biased, self.word);
             if let Some(quotient) = self.floor(&whole, 1 << bits) {
                 return self.current(&whole).plus(&quotient, -(1 << bits)).offset(-half);
