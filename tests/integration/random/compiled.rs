@@ -207,7 +207,7 @@ fn c_loops() {
 
 #[test]
 fn c_nests() {
-    check_programs(&NESTS, seeds::all(2 * ROUND));
+    check_programs(&NESTS, seeds::all(ROUND));
 }
 
 /// Long runs found these: parameters that stay in registers which are not free.

@@ -87,6 +87,10 @@ impl NestLifter<'_> {
         };
         let mut changes: Vec<Change> = starts.iter().zip(&nexts).zip(entering).map(change).collect();
 
+        // In an innermost loop such a variable is mostly a second pointer into one array, which other passes follow.
+        if the_loop.innermost {
+            return Ok(changes);
+        }
         let step_of = |(start, change): (&Held, &Change)| match change {
             Change::Step(step) => Some((start.variables()[0], step.value.clone())),
             Change::None => Some((*start.variables().first()?, Polynomial::default())),
