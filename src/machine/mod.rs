@@ -22,7 +22,9 @@ pub(crate) use register::{Register, RegisterSet};
 pub(crate) use register_env::{BANKS, Pressure, RegisterEnv, bank};
 pub(crate) use simulator::Core;
 pub(crate) use store_buffer::StoreBuffer;
-pub(crate) use target::{CounterUse, Counting, Encoding, LoopIntrinsics, LoopUnit, Machine, Side, Step, Target};
+pub(crate) use target::{
+    CounterUse, Counting, Encoding, LoopIntrinsics, LoopUnit, Machine, NestTarget, Side, Step, Target,
+};
 pub(crate) use timing::{Output, Timed, Timing};
 
 pub(crate) use token::ValueToken;

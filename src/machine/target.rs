@@ -111,22 +111,13 @@ pub(crate) struct Step {
     pub ty: Type,
 }
 
-/// A target with registers and encodings.
-pub(crate) trait Machine: Target {
-    /// The registers that can hold a value of this type, in encoding order: neighbours here may form a list.
-    fn registers(&self, ty: Type) -> &'static [Register];
-
-    /// Copies a whole register of this type, where the machine can.
-    fn copy(&self, ty: Type) -> Option<Arc<Operation>>;
-
+/// A target whose loop nests can be taken apart and written again. It need have no registers.
+pub(crate) trait NestTarget: Target {
     /// The same access, made at `pointer + offset` with no write-back, if one instruction can.
     ///
     /// Its arguments are those of `op` whose role is not `Address`, then the pointer. Its results are those of `op`
     /// less the updated pointer.
     fn readdress(&self, op: &Operation, offset: i64) -> Option<Arc<Operation>>;
-
-    /// `pointer + offset`, if one instruction can compute it.
-    fn add_offset(&self, offset: i64) -> Option<Arc<Operation>>;
 
     /// Appends the product of two words, modulo the word.
     fn multiply(&self, function: &mut Function, block: Block, sides: [Value; 2]) -> Value;
@@ -142,13 +133,35 @@ pub(crate) trait Machine: Target {
         None
     }
 
-    /// Of an access that [`Machine::readdress`] has made and that moves two registers: the one that moves the first.
+    /// Of an access that [`NestTarget::readdress`] has made and that moves two registers: the one that moves the first.
     fn half_of_pair(&self, op: &Operation) -> Option<Arc<Operation>>;
 
     /// The access that does twice what this one does, on the bytes from `pointer + offset` on, if that is worth having.
     fn pair_of(&self, _: &Operation, _offset: i64) -> Option<Arc<Operation>> {
         None
     }
+
+    /// A load and a store of the word that a pointer points to.
+    fn word_accesses(&self) -> Option<[Arc<Operation>; 2]> {
+        None
+    }
+
+    /// Takes one off a word and sets the flags by the result, where no branch back can test a register.
+    fn decrement(&self) -> Option<Arc<Operation>> {
+        None
+    }
+}
+
+/// A target with registers and encodings.
+pub(crate) trait Machine: NestTarget {
+    /// The registers that can hold a value of this type, in encoding order: neighbours here may form a list.
+    fn registers(&self, ty: Type) -> &'static [Register];
+
+    /// Copies a whole register of this type, where the machine can.
+    fn copy(&self, ty: Type) -> Option<Arc<Operation>>;
+
+    /// `pointer + offset`, if one instruction can compute it.
+    fn add_offset(&self, offset: i64) -> Option<Arc<Operation>>;
 
     /// Whether a list may run on from the last register of its class to the first.
     fn lists_wrap(&self) -> bool {
@@ -161,19 +174,9 @@ pub(crate) trait Machine: Target {
         (2 * pairs, 4 * pairs)
     }
 
-    /// A load and a store of the word that a pointer points to.
-    fn word_accesses(&self) -> Option<[Arc<Operation>; 2]> {
-        None
-    }
-
     /// A load and a store of a word, so far above the stack pointer. That is no operand of theirs.
     fn slot_accesses(&self, offset: i64) -> [Arc<Operation>; 2] {
         unreachable!("only a machine with a stack is asked for a slot at {offset}")
-    }
-
-    /// Takes one off a word and sets the flags by the result, where no branch back can test a register.
-    fn decrement(&self) -> Option<Arc<Operation>> {
-        None
     }
 
     /// The instructions of a hardware loop, if the machine has them.

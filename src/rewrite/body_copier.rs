@@ -8,7 +8,7 @@ use super::cursors::{CursorUse, aim};
 use super::reduced_loop::ReducedLoop;
 use crate::analysis::{AccessAddress, Comparison, Sum};
 use crate::ir::{Block, Condition, Edge, FlagTest, Function, Inst, Predicate, Role, Terminator, Test, Type, Value};
-use crate::machine::{LoopUnit, Machine};
+use crate::machine::{LoopUnit, NestTarget};
 
 /// What is known of an instruction of the copies.
 #[derive(Clone, Copy, Default)]
@@ -199,7 +199,7 @@ impl Policy for BodyCopier<'_> {
 
 /// Appends the decrement of the unrolled loop's counter, and returns what is left and the test for more.
 pub(super) fn count_down(
-    machine: &dyn Machine,
+    machine: &dyn NestTarget,
     unit: Option<&LoopUnit>,
     function: &mut Function,
     block: Block,

@@ -14,7 +14,7 @@ use crate::ir::{
 };
 use crate::isa::arm;
 use crate::isa::table::terms::as_steps;
-use crate::machine::{Encoding, LoopUnit, Machine, Register, RegisterSet, Side, Step, Target};
+use crate::machine::{Encoding, LoopUnit, Machine, NestTarget, Register, RegisterSet, Side, Step, Target};
 
 pub(super) struct Aarch32Machine {
     pub features: Features,
@@ -90,6 +90,39 @@ static DOUBLES: [Register; 32] = bank(2);
 static QUADS: [Register; 16] = bank(4);
 static SPECIALS: [Register; 3] = [FLOAT_FLAGS, GE, P0];
 
+impl NestTarget for Aarch32Machine {
+    fn word_accesses(&self) -> Option<[Arc<Operation>; 2]> {
+        Some(word_accesses(self.features.thumb))
+    }
+
+    fn decrement(&self) -> Option<Arc<Operation>> {
+        Some(encoding::decrement())
+    }
+
+    fn readdress(&self, op: &Operation, offset: i64) -> Option<Arc<Operation>> {
+        let moved = Arc::new(readdress(op, offset, self.features.thumb)?);
+        Some(if self.features.spares_ldrd_base { sparing_base(moved) } else { moved })
+    }
+
+    fn multiply(&self, function: &mut Function, block: Block, sides: [Value; 2]) -> Value {
+        function.append(block, operation("mul r0, r1, r2", self.features.thumb), &sides, Type::Int(32))
+    }
+
+    fn formulas(&self, op: &Operation) -> Vec<Formula> {
+        arm::meanings::formulas(op)
+    }
+
+    fn moves_register(&self, op: &Operation) -> bool {
+        // A value that is wider than the access has parts that it keeps.
+        arm::meanings::access_name(op, true).moves_registers && op.operands.len() + op.meanings.len() == 2
+    }
+
+    fn half_of_pair(&self, op: &Operation) -> Option<Arc<Operation>> {
+        let (mnemonic @ ("ldrd" | "strd"), _) = op.spelling.split_once('\t')? else { return None };
+        self.readdress(&operation(&format!("{} r0, [r1]", &mnemonic[..3]), self.features.thumb), 0)
+    }
+}
+
 impl Machine for Aarch32Machine {
     fn lists_wrap(&self) -> bool {
         false
@@ -100,16 +133,8 @@ impl Machine for Aarch32Machine {
         (beats, beats)
     }
 
-    fn word_accesses(&self) -> Option<[Arc<Operation>; 2]> {
-        Some(word_accesses(self.features.thumb))
-    }
-
     fn slot_accesses(&self, offset: i64) -> [Arc<Operation>; 2] {
         word_accesses(self.features.thumb).map(|op| arm::meanings::on_stack(&op, offset))
-    }
-
-    fn decrement(&self) -> Option<Arc<Operation>> {
-        Some(encoding::decrement())
     }
 
     fn loop_unit(&self) -> Option<LoopUnit> {
@@ -166,29 +191,6 @@ impl Machine for Aarch32Machine {
             _ => None,
         }
         .cloned()
-    }
-
-    fn readdress(&self, op: &Operation, offset: i64) -> Option<Arc<Operation>> {
-        let moved = Arc::new(readdress(op, offset, self.features.thumb)?);
-        Some(if self.features.spares_ldrd_base { sparing_base(moved) } else { moved })
-    }
-
-    fn multiply(&self, function: &mut Function, block: Block, sides: [Value; 2]) -> Value {
-        function.append(block, operation("mul r0, r1, r2", self.features.thumb), &sides, Type::Int(32))
-    }
-
-    fn formulas(&self, op: &Operation) -> Vec<Formula> {
-        arm::meanings::formulas(op)
-    }
-
-    fn moves_register(&self, op: &Operation) -> bool {
-        // A value that is wider than the access has parts that it keeps.
-        arm::meanings::access_name(op, true).moves_registers && op.operands.len() + op.meanings.len() == 2
-    }
-
-    fn half_of_pair(&self, op: &Operation) -> Option<Arc<Operation>> {
-        let (mnemonic @ ("ldrd" | "strd"), _) = op.spelling.split_once('\t')? else { return None };
-        self.readdress(&operation(&format!("{} r0, [r1]", &mnemonic[..3]), self.features.thumb), 0)
     }
 
     fn add_offset(&self, offset: i64) -> Option<Arc<Operation>> {

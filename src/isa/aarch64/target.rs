@@ -15,7 +15,7 @@ use crate::ir::{
 use crate::isa::arm::{self, reference::is_real_symbol};
 use crate::isa::interface::pair::is_pair;
 use crate::isa::table::terms::as_steps;
-use crate::machine::{Machine, Register, Side, Target};
+use crate::machine::{Machine, NestTarget, Register, Side, Target};
 
 pub(crate) struct Aarch64Machine {
     /// The value that is in `sp`, which few operands can name.
@@ -89,26 +89,7 @@ impl Aarch64Machine {
     }
 }
 
-impl Machine for Aarch64Machine {
-    fn registers(&self, ty: Type) -> &'static [Register] {
-        match ty {
-            Type::Int(_) => &INTEGERS,
-            Type::Vector(_) => &VECTORS,
-            Type::Flags => &[FLAGS],
-            Type::Special(_) | Type::Named { .. } => &[],
-        }
-    }
-
-    fn copy(&self, ty: Type) -> Option<Arc<Operation>> {
-        static INTEGER: LazyLock<Arc<Operation>> = LazyLock::new(|| operation("mov x0, x1"));
-        static VECTOR: LazyLock<Arc<Operation>> = LazyLock::new(|| operation("mov v0.16b, v1.16b"));
-        match ty {
-            Type::Int(_) => Some(INTEGER.clone()),
-            Type::Vector(_) => self.has_simd.then(|| VECTOR.clone()),
-            _ => None,
-        }
-    }
-
+impl NestTarget for Aarch64Machine {
     fn readdress(&self, op: &Operation, offset: i64) -> Option<Arc<Operation>> {
         let access = op.access.as_ref().filter(|access| access.address.symbol.as_deref().is_none_or(is_real_symbol))?;
         let (mnemonic, operands) = op.spelling.split_once('\t')?;
@@ -146,10 +127,6 @@ impl Machine for Aarch64Machine {
         Some(word_accesses())
     }
 
-    fn slot_accesses(&self, offset: i64) -> [Arc<Operation>; 2] {
-        word_accesses().map(|op| arm::meanings::on_stack(&op, offset))
-    }
-
     fn moves_register(&self, op: &Operation) -> bool {
         arm::meanings::access_name(op, false).moves_registers
     }
@@ -167,6 +144,31 @@ impl Machine for Aarch64Machine {
     fn pair_of(&self, op: &Operation, offset: i64) -> Option<Arc<Operation>> {
         let (mnemonic, letter) = self.plain_access(op)?;
         Some(decode(&format!("{}p {letter}0, {letter}1, [x20, #{offset}]", mnemonic.strip_suffix('r')?))?.op)
+    }
+}
+
+impl Machine for Aarch64Machine {
+    fn registers(&self, ty: Type) -> &'static [Register] {
+        match ty {
+            Type::Int(_) => &INTEGERS,
+            Type::Vector(_) => &VECTORS,
+            Type::Flags => &[FLAGS],
+            Type::Special(_) | Type::Named { .. } => &[],
+        }
+    }
+
+    fn copy(&self, ty: Type) -> Option<Arc<Operation>> {
+        static INTEGER: LazyLock<Arc<Operation>> = LazyLock::new(|| operation("mov x0, x1"));
+        static VECTOR: LazyLock<Arc<Operation>> = LazyLock::new(|| operation("mov v0.16b, v1.16b"));
+        match ty {
+            Type::Int(_) => Some(INTEGER.clone()),
+            Type::Vector(_) => self.has_simd.then(|| VECTOR.clone()),
+            _ => None,
+        }
+    }
+
+    fn slot_accesses(&self, offset: i64) -> [Arc<Operation>; 2] {
+        word_accesses().map(|op| arm::meanings::on_stack(&op, offset))
     }
 
     fn add_offset(&self, offset: i64) -> Option<Arc<Operation>> {

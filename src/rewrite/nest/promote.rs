@@ -15,7 +15,7 @@ use super::footprint::Streams;
 use super::tree::{Carried, Decision, NestAccess, NestChoice, NestLoop, Node, accesses, descendants, loops};
 use crate::analysis::{Polynomial, Quantity};
 use crate::ir::{Function, Inst, Meaning, Type, Value};
-use crate::machine::Machine;
+use crate::machine::NestTarget;
 
 /// What is known of a cell at some point.
 #[derive(Clone, Copy, Default)]
@@ -33,7 +33,7 @@ struct Promoter<'a> {
     store: Option<Inst>,
 }
 
-pub(super) fn promote_cells(nest: &mut NestTree, streams: &Streams, machine: &dyn Machine) {
+pub(super) fn promote_cells(nest: &mut NestTree, streams: &Streams, machine: &dyn NestTarget) {
     let mut addresses: Vec<Polynomial> = Vec::new();
     for access in accesses(&nest.nodes) {
         if !streams.is_steady(&access.address) && !addresses.contains(&access.address) {
@@ -62,7 +62,7 @@ fn depends_on_data(nest: &NestTree, address: &Polynomial) -> bool {
 }
 
 /// Whether each of these loads would get the very register that a store has put there.
-fn can_forward(own: &[&NestAccess], nest: &NestTree, machine: &dyn Machine) -> bool {
+fn can_forward(own: &[&NestAccess], nest: &NestTree, machine: &dyn NestTarget) -> bool {
     let moved = |access: &NestAccess| match (&access.inst.args[..], &access.inst.results[..]) {
         (&[value], []) | ([], &[value]) if machine.moves_register(&access.inst.op) => Some(value),
         _ => None,
@@ -76,7 +76,7 @@ fn can_forward(own: &[&NestAccess], nest: &NestTree, machine: &dyn Machine) -> b
 }
 
 /// Whether all of a value above so many bytes is zero.
-fn fills_at_most(value: Value, bytes: i64, nest: &NestTree, machine: &dyn Machine) -> bool {
+fn fills_at_most(value: Value, bytes: i64, nest: &NestTree, machine: &dyn NestTarget) -> bool {
     let fits = |bits: u8| i64::from(bits) <= 8 * bytes;
     if matches!(nest.function.ty(value), Type::Int(bits) | Type::Vector(bits) if fits(bits)) {
         return true;

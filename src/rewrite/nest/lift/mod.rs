@@ -15,7 +15,7 @@ use super::tree::{Assumption, IndexTest, Node};
 use super::whole::{NestTree, StackVariable, Way};
 use crate::analysis::{FlowGraph, Loop, Quantity, find_loops};
 use crate::ir::{Block, Edge, Function, Inst, Terminator, Type, Value};
-use crate::machine::{Machine, RegisterEnv};
+use crate::machine::{NestTarget, RegisterEnv};
 use crate::remark::Obstacle;
 
 /// How many instructions may be walked. Each level of a nest is walked twice, and an arm may repeat part of another.
@@ -25,7 +25,7 @@ struct NestLifter<'a> {
     source: &'a Function,
     graph: &'a FlowGraph,
     loops: &'a [Loop],
-    machine: &'a dyn Machine,
+    machine: &'a dyn NestTarget,
     word: u8,
     /// Whether an access may be moved, merged and dropped.
     is_ordinary: &'a dyn Fn(&Inst) -> bool,
