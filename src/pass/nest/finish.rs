@@ -71,7 +71,7 @@ fn allocated(context: Context, mut emitted: EmittedNest) -> Result<(EmittedNest,
     Ok((emitted, assignment))
 }
 
-/// The guards keep apart all accesses but those at a constant distance.
+/// The guards keep apart all accesses but those at a constant distance, and those of a delay line.
 fn addresses_in(emitted: &EmittedNest, block: Block) -> Vec<Option<AccessAddress>> {
     let mut streams: Vec<Polynomial> = Vec::new();
     let mut all = Vec::new();
@@ -85,12 +85,13 @@ fn addresses_in(emitted: &EmittedNest, block: Block) -> Vec<Option<AccessAddress
         if stream == streams.len() {
             streams.push(address.without_constant());
         }
+        let object = if emitted.streams.is_in_delay_line(&address) { u32::MAX } else { stream as u32 };
         all.push(Some(AccessAddress {
             local: (stream, address.constant() + access.address.constant),
             fixed: false,
             device: false,
             volatility: Some(Volatility::Ordinary),
-            object: Some(UnderlyingObject::Exclusive(stream as u32)),
+            object: Some(UnderlyingObject::Exclusive(object)),
             ..AccessAddress::ordered(access)
         }));
     }

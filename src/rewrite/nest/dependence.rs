@@ -40,6 +40,11 @@ fn are_apart_between_trips(bounder: &mut Bounder, [one, other]: [&Touch; 2], dep
         || [[one, other], [other, one]].into_iter().all(|it| are_apart(bounder, it, depth, Some(together - 1)))
 }
 
+/// The store comes before the load in each trip, and jamming moves it ahead of the loads of the trips before.
+pub(super) fn allows_appending(bounder: &mut Bounder, store: &Touch, load: &Touch, jam: i64) -> bool {
+    are_apart(bounder, [load, store], 1, Some(jam - 1))
+}
+
 /// `jam` trips of the outermost loop run together, and at most `unroll` of an innermost one.
 pub(super) fn allows(bounder: &mut Bounder, store: &Touch, other: &Touch, jam: i64, unroll: i64) -> bool {
     let both = [store, other];

@@ -5,28 +5,70 @@
 
 use std::collections::BTreeSet;
 
+use super::NestTree;
+use super::invariants::InvariantSource;
 use super::sample::LikelyValues;
+use super::tree::{Assumption, Node, accesses, descendants};
 use crate::analysis::{Monomial, Polynomial, Quantity};
+use crate::remark::Obstacle;
 
 /// The counter and the count of each loop round some place, the outermost first.
 pub(super) type Enclosing = Vec<(Quantity, Polynomial)>;
 
 /// The bases of a nest's addresses.
-#[derive(Default)]
-pub(super) struct Streams {
+#[derive(Clone, Default)]
+pub(crate) struct Streams {
     pub pointers: BTreeSet<Quantity>,
     /// Those that some store has.
     pub written: BTreeSet<Polynomial>,
+    /// Its one store comes before the inner loops, and keeps its place among its loads.
+    pub delay_line: Option<Polynomial>,
+}
+
+impl NestTree {
+    /// A bit for each pointer that a base may be made from, where that is known.
+    pub(super) fn sources(&self, base: &Polynomial) -> Option<u64> {
+        let mut all = 0;
+        for (factors, _) in base.terms().filter(|(_, coefficient)| *coefficient == 1) {
+            let InvariantSource::Entering(value) = self.invariants.source(factors[0])? else { return None };
+            all |= self.function.points_to.get(value)?;
+        }
+        Some(all).filter(|&all| all != 0)
+    }
 }
 
 impl Streams {
+    pub fn of(nest: &NestTree) -> Result<Streams, Obstacle> {
+        let is_small = |variable: Quantity| {
+            let assumption = Node::Assume(Assumption::Small(variable));
+            variable.is_counter() || descendants(&nest.nodes).any(|node| *node == assumption)
+        };
+        let variables: BTreeSet<Quantity> = accesses(&nest.nodes).flat_map(|it| it.address.variables()).collect();
+        let pointers = variables.into_iter().filter(|&it| !is_small(it)).collect();
+        let mut streams = Streams { pointers, ..Streams::default() };
+        for access in accesses(&nest.nodes) {
+            let base = streams.base(&access.address);
+            // A pointer has been taken for a small number, which it never is.
+            if base.is_zero() || !base.is_invariant() {
+                return Err(Obstacle::Address);
+            }
+            if access.is_store() {
+                streams.written.insert(base);
+            }
+        }
+        Ok(streams)
+    }
+
+    pub fn is_in_delay_line(&self, address: &Polynomial) -> bool {
+        self.delay_line.as_ref().is_some_and(|line| *line == self.base(address))
+    }
     pub fn base(&self, address: &Polynomial) -> Polynomial {
         address.part(|factors: &Monomial| factors.iter().any(|factor| self.pointers.contains(factor)))
     }
 
-    /// Whether the guards make sure that no store of the nest changes what lies there.
+    /// Whether the guards make sure that no store changes what lies there, but for that of a delay line.
     pub fn is_steady(&self, address: &Polynomial) -> bool {
-        !self.written.contains(&self.base(address))
+        !self.written.contains(&self.base(address)) || self.is_in_delay_line(address)
     }
 }
 

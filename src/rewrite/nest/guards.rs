@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::footprint::{Bounder, Enclosing, OffsetRange, Streams, Touch};
 use super::invariants::InvariantSource;
 use super::sample::LikelyValues;
-use super::tree::{Assumption, Decision, IndexTest, NestChoice, Node, accesses, descendants};
+use super::tree::{Assumption, Decision, IndexTest, NestChoice, Node};
 use super::{NestShape, NestTree, dependence};
 use crate::analysis::{Polynomial, Quantity};
 use crate::ir::Predicate;
@@ -76,6 +76,7 @@ struct Planner<'a> {
 
 pub(super) fn plan(
     nest: &NestTree,
+    streams: Streams,
     shape: &NestShape,
     sample: &LikelyValues,
     word: u8,
@@ -84,7 +85,7 @@ pub(super) fn plan(
         nest,
         word,
         bounder: Bounder { sample, conditions: Vec::new() },
-        streams: streams(nest)?,
+        streams,
         small: BTreeSet::new(),
         limits: BTreeMap::new(),
         overlap_tests: 0,
@@ -116,26 +117,6 @@ pub(super) fn plan(
     first.retain(|test| test.outcome() != Some(true));
     let others = planner.guards(&top, &[count.offset(-fewest)], &BTreeSet::new());
     Ok(NestGuards { first, others, streams: planner.streams, small: top.small, overlap_tests: planner.overlap_tests })
-}
-
-fn streams(nest: &NestTree) -> Result<Streams, Obstacle> {
-    let is_small = |variable: Quantity| {
-        variable.is_counter() || descendants(&nest.nodes).any(|node| *node == Node::Assume(Assumption::Small(variable)))
-    };
-    let variables: BTreeSet<Quantity> = accesses(&nest.nodes).flat_map(|access| access.address.variables()).collect();
-    let mut streams =
-        Streams { pointers: variables.into_iter().filter(|&it| !is_small(it)).collect(), ..Streams::default() };
-    for access in accesses(&nest.nodes) {
-        let base = streams.base(&access.address);
-        // A pointer has been taken for a small number, which it never is.
-        if base.is_zero() || !base.is_invariant() {
-            return Err(Obstacle::Address);
-        }
-        if access.is_store() {
-            streams.written.insert(base);
-        }
-    }
-    Ok(streams)
 }
 
 impl Planner<'_> {
@@ -235,10 +216,12 @@ impl Planner<'_> {
         let mut extents = BTreeMap::new();
         for touch in touches {
             for other in touches.iter().filter(|_| touch.is_store) {
-                let is_allowed = if other.base == touch.base {
-                    dependence::allows(&mut self.bounder, touch, other, jam, unroll)
-                } else {
+                let is_allowed = if other.base != touch.base {
                     !self.may_interleave(touch, other)
+                } else if self.streams.is_in_delay_line(&other.base) && !other.is_store {
+                    dependence::allows_appending(&mut self.bounder, touch, other, jam)
+                } else {
+                    dependence::allows(&mut self.bounder, touch, other, jam, unroll)
                 };
                 let is_tested =
                     self.bounder.conditions.iter().flat_map(Polynomial::variables).all(|it| top.small.contains(&it));
@@ -259,25 +242,14 @@ impl Planner<'_> {
 
     /// Whether two bases seem to walk one array side by side, so that a test of their whole ranges would always fail.
     fn may_interleave(&self, one: &Touch, other: &Touch) -> bool {
-        let sources = |touch: &Touch| {
-            let own = touch.base.terms().filter(|(_, coefficient)| *coefficient == 1).map(|(factors, _)| factors[0]);
-            let sets = own.map(|pointer| match self.nest.invariants.source(pointer) {
-                Some(InvariantSource::Entering(value)) => self.nest.function.points_to.get(value).copied(),
-                _ => None,
-            });
-            sets.collect::<Option<Vec<u64>>>().map(|sets| sets.into_iter().fold(0, |all, set| all | set))
-        };
+        let sources = |touch: &Touch| self.nest.sources(&touch.base);
         let is_part =
             |one: &Touch, other: &Touch| one.base.terms().all(|term| other.base.terms().any(|its| its == term));
         let step = |touch: &Touch| touch.loops.last().map(|(counter, _)| touch.offset.step(*counter));
-        let [own, its] = [one, other].map(|touch| touch.offset.step(self.nest.counter));
-        // As where a filter appends to its delay line, and then sums over that.
-        let follows = own == its && !own.is_zero() && one.loops.len() < other.loops.len();
         let is_one_array = is_part(one, other)
             || is_part(other, one)
             || sources(one).is_some_and(|set| set.count_ones() == 1 && Some(set) == sources(other));
-        is_one_array
-            && (follows || step(one) == step(other) && step(one).is_some_and(|step| step.as_constant().is_none()))
+        is_one_array && step(one) == step(other) && step(one).is_some_and(|step| step.as_constant().is_none())
     }
 
     fn widen(&mut self, extents: &mut BTreeMap<Polynomial, OffsetRange>, touch: &Touch) -> Result<(), Obstacle> {

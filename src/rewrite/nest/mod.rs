@@ -8,6 +8,7 @@
 //! the accesses through other pointers, and the jammed trips from one another.
 
 mod course;
+mod delay_line;
 mod dependence;
 mod emit;
 mod footprint;
@@ -45,7 +46,9 @@ impl NestTree {
         let machine = env.machine;
         let count = self.root().count.clone();
         strip::assume_whole_trips(&mut self, shape);
-        let guards = guards::plan(&self, shape, sample, machine.word())?;
+        let delay_line = delay_line::join_delay_line(&mut self);
+        let streams = footprint::Streams { delay_line, ..footprint::Streams::of(&self)? };
+        let guards = guards::plan(&self, streams, shape, sample, machine.word())?;
         simplify::remove_dead_nodes(&mut self);
         promote::promote_cells(&mut self, &guards.streams, machine);
         let done: Polynomial = strip::strip_nest(&mut self, shape, machine.word()).ok_or(Obstacle::Dependence)?;

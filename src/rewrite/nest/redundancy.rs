@@ -86,7 +86,9 @@ impl Remover<'_> {
     fn share(&mut self, nodes: &mut Vec<Node>) {
         let mut earlier = FxHashMap::<(Box<str>, Vec<Value>, Vec<Polynomial>), Vec<Value>>::default();
         for mut node in std::mem::take(nodes) {
-            if !node.children().is_empty() {
+            let appends =
+                matches!(&node, Node::Access(it) if it.is_store() && self.streams.is_in_delay_line(&it.address));
+            if appends || !node.children().is_empty() {
                 earlier.clear();
             }
             if !self.is_pure(&node) {

@@ -66,10 +66,19 @@ impl NestWorld<'_> {
         let site = self.memory.site(logic, self.arithmetic, address, size);
         let is_store = transfer.kind == AccessKind::Store;
         let at = self.step.at;
+        let time = self.ledger.deeds.len()..self.ledger.deeds.len() + 1;
         self.note(logic, DeedKind::Access { is_store, class: site.class, size: site.size, demand }, address);
         if let Some(lane) = self.lane {
             let range = site.range(logic, self.arithmetic);
-            self.ledger.footprints.push(Footprint { class: site.class, lane, block: self.block, is_store, range, at });
+            self.ledger.footprints.push(Footprint {
+                class: site.class,
+                lane,
+                block: self.block,
+                is_store,
+                range,
+                time,
+                at,
+            });
         }
         site
     }

@@ -212,7 +212,8 @@ impl NestProver<'_, '_> {
     }
 
     /// Each trip gets a lane of its own, with the registers that it is foreseen to start with. To run them side by side
-    /// is the same as one after another if each ends with the start of the next, and no two meet in memory.
+    /// is the same as one after another if each ends with the start of the next, and no access goes ahead of one of
+    /// an earlier lane that it may meet.
     ///
     /// Returns the variables in which some lane does not end so. If there are any, the state is of no use.
     fn jammed_trip(
@@ -231,6 +232,9 @@ impl NestProver<'_, '_> {
             }
         }
         state.lanes.clone_from(&starts);
+        for lane in 0..starts.len() {
+            self.run_ahead(state, lane);
+        }
 
         self.run_to_exit(state, None, second)?;
         let mut misjudged = Vec::new();
@@ -266,7 +270,12 @@ impl NestProver<'_, '_> {
         }
 
         let are_neighbours = |one: &Footprint, other: &Footprint| {
-            one.class == other.class && one.lane != other.lane && one.lane / factor == other.lane / factor
+            let [earlier, later] = if one.lane < other.lane { [one, other] } else { [other, one] };
+            let is_in_order = earlier.time.end <= later.time.start;
+            one.class == other.class
+                && one.lane != other.lane
+                && one.lane / factor == other.lane / factor
+                && !is_in_order
         };
         self.require_apart(state, mark, are_neighbours)?;
         state.ledger.join_lanes(&mut self.arithmetic, mark, factor);

@@ -1,5 +1,7 @@
 //! What the two programs have touched and raised, for the checks that concern a whole trip or a whole nest.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashSet;
 
 use super::arithmetic::Arithmetic;
@@ -36,6 +38,8 @@ pub struct Footprint {
     pub block: usize,
     pub is_store: bool,
     pub range: ByteRange,
+    /// When they are touched, in deeds since the nest began.
+    pub time: Range<usize>,
     pub at: Origin,
 }
 
@@ -87,7 +91,12 @@ impl Footprint {
         }
         let length = length.clone().offset((gap + growth).max(0) - gap.min(0));
         self.range = ByteRange { start: start.clone().offset(gap.min(0)), length };
+        self.lasts_through(&other.time);
         true
+    }
+
+    fn lasts_through(&mut self, time: &Range<usize>) {
+        self.time = self.time.start.min(time.start)..self.time.end.max(time.end);
     }
 }
 
@@ -136,8 +145,9 @@ impl Ledger {
                 (known.at, known.lane, known.class) == (footprint.at, footprint.lane, footprint.class)
             };
             let mut like = self.footprints[since.footprints..].iter_mut().filter(is_like);
-            if !like.any(|known| known.range.stretches_to(arithmetic, &footprint.range)) {
-                self.footprints.push(footprint);
+            match like.find_map(|known| known.range.stretches_to(arithmetic, &footprint.range).then_some(known)) {
+                Some(known) => known.lasts_through(&footprint.time),
+                None => self.footprints.push(footprint),
             }
         }
     }
@@ -164,11 +174,12 @@ impl Ledger {
             }
         }
         for (run, stores) in &covers {
-            for other in all.iter().filter(|other| kept_apart(stores[0], other)) {
-                if stores.len() > 1 && arithmetic.are_apart(run, &other.range) {
+            for other in all {
+                let rivals: Vec<&Footprint> = stores.iter().copied().filter(|store| kept_apart(store, other)).collect();
+                if rivals.len() > 1 && arithmetic.are_apart(run, &other.range) {
                     continue;
                 }
-                if let Some(store) = stores.iter().find(|store| !arithmetic.are_apart(&store.range, &other.range)) {
+                if let Some(store) = rivals.iter().find(|store| !arithmetic.are_apart(&store.range, &other.range)) {
                     return Some([store.at, other.at]);
                 }
             }
@@ -186,7 +197,8 @@ impl Ledger {
     ) -> Result<(), Undecided> {
         self.merge(arithmetic, since);
         let last = arithmetic.current(last);
-        for Footprint { range, .. } in &mut self.footprints[since.footprints..] {
+        for Footprint { range, time, .. } in &mut self.footprints[since.footprints..] {
+            *time = since.deeds..self.deeds.len();
             let mut least = |number: Number| {
                 let is_plain = number.factors().all(|it| it == counter || !arithmetic.depends_on(it, counter));
                 let Some((first, step)) = number.along(counter).filter(|_| is_plain) else {

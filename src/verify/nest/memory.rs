@@ -61,6 +61,17 @@ impl MemoryClass {
         self.epoch = logic.symbol();
         self.cells.clear();
     }
+
+    /// Takes the stores into a new epoch, once both parties have made them. The loads that follow then share an epoch.
+    fn settle(&mut self, logic: &mut Logic, arithmetic: &mut Arithmetic) {
+        let mut stored = self.cells.iter().filter(|cell| cell.is_stored).peekable();
+        if stored.peek().is_some() && stored.all(|cell| cell.is_agreed(logic, arithmetic)) {
+            self.epoch = logic.symbol();
+            for cell in &mut self.cells {
+                cell.is_stored = false;
+            }
+        }
+    }
 }
 
 #[derive(Clone, Default)]
@@ -141,6 +152,7 @@ impl SharedMemory {
         }
         self.clear(logic, arithmetic, site, |_, cell| cell.is_stored)?;
         let class = &mut self.classes[site.class];
+        class.settle(logic, arithmetic);
         let op = Op::Named(logic.name(&format!("{} bytes", site.size)), site.bits);
         let value = logic.apply(op, [site.address, class.epoch][..].into());
         class.cells.push(MemoryCell { site, values: [value; 2], is_stored: false });

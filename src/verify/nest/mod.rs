@@ -6,7 +6,7 @@
 //! 2. Each loop of the second program goes with a loop of the first, and is taken by induction (`induction`): a `shape`
 //!    fits at trip 0, and at `k + 1` if it does at `k`. The last trip goes on to what follows.
 //! 3. Where the second has jammed some trips, those of the first run side by side as *lanes*. That changes nothing if each
-//!    lane ends with the registers that the next has started with, and no two meet in memory.
+//!    lane ends with the registers that the next has started with, and those that meet in memory do so in order.
 //! 4. Accesses are not matched one by one. Both read and write one `memory`, and in the end they agree on all of it.
 //!    The `ledger` shows that the second touches only what the first does, and that the guards keep the arrays apart.
 //!

@@ -21,6 +21,8 @@ pub struct Runner {
     pub borrowed: Option<Borrowed>,
     pub frame: FrameWords,
     pub block: usize,
+    /// How many steps of the block it has run.
+    pub steps: usize,
     /// It stands before the branch at the end of the block.
     pub has_run: bool,
     /// The block that it has come from.
@@ -57,7 +59,7 @@ pub enum StateVariable {
 
 impl Runner {
     pub fn at(block: usize, side: RegisterState, frame: FrameWords) -> Runner {
-        Runner { side, frame, borrowed: None, block, has_run: false, previous: None, guard: None }
+        Runner { side, frame, borrowed: None, block, steps: 0, has_run: false, previous: None, guard: None }
     }
 
     /// The variables that lie on the stack.
@@ -125,17 +127,50 @@ impl<'a> NestProver<'_, 'a> {
     }
 
     pub(super) fn run_block(&mut self, state: &mut NestState, who: Who) -> Result<(), Halt> {
+        self.burn(1)?;
+        while !state.runner(who).has_run {
+            self.run_next_step(state, who)?;
+        }
+        Ok(())
+    }
+
+    /// The runner is not yet at the end of its block.
+    fn run_next_step(&mut self, state: &mut NestState, who: Who) -> Result<(), Halt> {
         let code = self.code(who);
-        let Runner { block, has_run, .. } = *state.runner(who);
-        if !has_run {
-            self.burn(code.blocks[block].steps.len() + 1)?;
-            for step in &code.blocks[block].steps {
-                let fault = |what: &str| Finding::no_proof(format!("{} {what}", code.text.quote(step.at)));
-                self.run_step(state, who, step).map_err(fault)?;
+        let Runner { block, steps, .. } = *state.runner(who);
+        let all = &code.blocks[block].steps;
+        if let Some(step) = all.get(steps) {
+            self.burn(1)?;
+            let fault = |what: &str| Finding::no_proof(format!("{} {what}", code.text.quote(step.at)));
+            self.run_step(state, who, step).map_err(fault)?;
+        }
+        let runner = state.runner_mut(who);
+        runner.steps += 1;
+        runner.has_run = runner.steps >= all.len();
+        Ok(())
+    }
+
+    /// Takes a lane from a header past its first store, if no loop comes before that.
+    ///
+    /// A load has no value while it may meet a store that only one program has made. So where a trip loads what it may
+    /// have stored, the lanes store first, and the second program catches up with them.
+    pub(super) fn run_ahead(&mut self, state: &mut NestState, lane: usize) {
+        let code = self.prover.before;
+        let header = state.lanes[lane].block;
+        let mut ahead = state.clone();
+        while ahead.ledger.stored_classes(state.ledger.mark()).is_empty() {
+            let Runner { block, has_run, previous, .. } = ahead.lanes[lane];
+            let has_moved = previous != state.lanes[lane].previous;
+            if has_moved && code.graph.is_header(block) || code.stays_if_taken(header, block).is_some() {
+                return;
+            }
+            let outcome =
+                if has_run { self.advance(&mut ahead, Some(lane)) } else { self.run_next_step(&mut ahead, Some(lane)) };
+            if outcome.is_err() {
+                return;
             }
         }
-        state.runner_mut(who).has_run = true;
-        Ok(())
+        *state = ahead;
     }
 
     fn run_step(&mut self, state: &mut NestState, who: Who, step: &CheckedStep) -> Result<(), &'static str> {
@@ -194,6 +229,7 @@ impl<'a> NestProver<'_, 'a> {
         runner.side.branch(self.prover.logic, self.prover.context, &block.end, is_taken);
         runner.previous = Some(runner.block);
         runner.block = block.successors()[usize::from(!is_taken)];
+        runner.steps = 0;
         runner.has_run = false;
     }
 

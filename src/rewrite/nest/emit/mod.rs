@@ -41,8 +41,9 @@ pub(crate) struct EmittedNest {
     pub sheltered: Vec<Block>,
     /// The header and the latch of each innermost loop.
     pub kernels: Vec<(Block, Block)>,
-    /// What each pointer holds. Accesses of one block that are not a constant apart never meet.
+    /// What each pointer holds. Accesses of one block that are not a constant apart meet in a delay line only.
     pub pointers: FxHashMap<Value, Polynomial>,
+    pub streams: Streams,
     pub overlap_tests: usize,
     /// The block that turns the shortest calls away.
     pub first_guard: Option<Block>,
@@ -164,6 +165,7 @@ pub(super) fn emit(
         sheltered,
         kernels,
         pointers,
+        streams: guards.streams.clone(),
         overlap_tests,
         first_guard,
         course,

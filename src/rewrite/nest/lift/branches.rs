@@ -1,5 +1,6 @@
 //! Makes a choice of a branch within a nest, or leaves one of its ways to the original.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 use super::values::INDEX_BITS;
@@ -29,15 +30,17 @@ impl NestLifter<'_> {
         (between, the_loop.header)
     }
 
-    /// How much the innermost loops on a way do in a trip: the largest, and all together.
-    fn weight(&self, start: Block, meeting: Block, the_loop: &Loop) -> (usize, usize) {
+    /// How much the innermost loops on a way do in a trip: the largest, and all together. Of two ways to the same loops,
+    /// the shorter serves counts that leave no remainder, and those are the likeliest.
+    fn weight(&self, start: Block, meeting: Block, the_loop: &Loop) -> (usize, usize, Reverse<usize>) {
         let (blocks, _) = self.until_meeting(&[start], Some(meeting), the_loop);
         let weight = |inner: &Loop| {
             let insts = inner.blocks.iter().flat_map(|&block| &self.source.blocks[block].insts);
             1 + insts.map(|inst| usize::from(inst.op.lanes.max(1))).sum::<usize>()
         };
         let weights = self.loops.iter().filter(|inner| inner.innermost && blocks.contains(&inner.header)).map(weight);
-        weights.fold((0, 0), |(most, all), own| (most.max(own), all + own))
+        let (most, all) = weights.fold((0, 0), |(most, all), own| (most.max(own), all + own));
+        (most, all, Reverse(blocks.len()))
     }
 
     /// Which way a test of a count against a constant goes for a window.
