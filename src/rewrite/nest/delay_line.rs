@@ -50,7 +50,7 @@ fn bases_of_line(nest: &NestTree, streams: &Streams) -> Option<Vec<Polynomial>> 
         may_be_one && !step.is_zero() && address.step(nest.counter) == step
     };
 
-    // A loop with a constant count may be unrolled, and then no block would part the stores from the loads.
+    // A loop with a constant count may be unrolled, and then loads would be kept from one append to the next.
     let window = loops(body).find(|inner| !has_loop(&inner.body) && inner.count.as_constant().is_none())?;
     let oldest = accesses(&window.body).find(|it| is_along(&it.address) && it.address.mentions(window.counter))?;
     let read = accesses(&body[at..]).filter(|it| !it.is_store() && is_along(&it.address));

@@ -59,6 +59,10 @@ impl Streams {
         Ok(streams)
     }
 
+    pub fn appends(&self, node: &Node) -> bool {
+        matches!(node, Node::Access(access) if access.is_store() && self.is_in_delay_line(&access.address))
+    }
+
     pub fn is_in_delay_line(&self, address: &Polynomial) -> bool {
         self.delay_line.as_ref().is_some_and(|line| *line == self.base(address))
     }

@@ -86,9 +86,7 @@ impl Remover<'_> {
     fn share(&mut self, nodes: &mut Vec<Node>) {
         let mut earlier = FxHashMap::<(Box<str>, Vec<Value>, Vec<Polynomial>), Vec<Value>>::default();
         for mut node in std::mem::take(nodes) {
-            let appends =
-                matches!(&node, Node::Access(it) if it.is_store() && self.streams.is_in_delay_line(&it.address));
-            if appends || !node.children().is_empty() {
+            if self.streams.appends(&node) || !node.children().is_empty() {
                 earlier.clear();
             }
             if !self.is_pure(&node) {

@@ -10,6 +10,7 @@
 //! Each copy is a *lane*. Where the inner counts differ by constants, as in a triangle, the jammed loop takes the
 //! least and the longer lanes finish in straight code.
 
+use super::footprint::Streams;
 use super::invariants::Invariants;
 use super::tree::{
     Assumption, Carried, Decision, IndexTest, NestChoice, NestLoop, Node, Renaming, accesses, for_each_mut, has_loop,
@@ -29,6 +30,7 @@ type Current = Vec<Option<Value>>;
 struct Stripper<'a> {
     function: &'a mut Function,
     invariants: &'a mut Invariants,
+ streams: &'a Streams,
     word: u8,
 }
 
@@ -48,9 +50,9 @@ pub(super) fn assume_whole_trips(nest: &mut NestTree, shape: &NestShape) {
 }
 
 /// Returns how many trips of the outermost loop the new nest makes. `None` if its lanes do not fit together.
-pub(super) fn strip_nest(nest: &mut NestTree, shape: &NestShape, word: u8) -> Option<Polynomial> {
+pub(super) fn strip_nest(nest: &mut NestTree, streams: &Streams, shape: &NestShape, word: u8) -> Option<Polynomial> {
     let fewest_trips = shape.fewest_outer_trips(nest);
-    let mut stripper = Stripper { function: &mut nest.function, invariants: &mut nest.invariants, word };
+    let mut stripper = Stripper { function: &mut nest.function, invariants: &mut nest.invariants, streams, word };
     let at = nest.nodes.iter().position(|node| matches!(node, Node::Loop(_)))?;
     let Node::Loop(mut root) = nest.nodes.remove(at) else { return None };
     let is_jammed = has_loop(&root.body) && shape.factors[0] > 1;
@@ -227,22 +229,26 @@ impl Stripper<'_> {
         Some(())
     }
 
-    /// The lanes are copies of one sequence. They go through each loop and each invariant choice together.
+    /// The lanes are copies of one sequence. They go through each loop and each invariant choice together, and all append
+    /// to a delay line before any reads it.
     fn jammed(&mut self, lanes: Vec<Vec<Node>>) -> Option<Vec<Node>> {
-        let is_shared = |node: &Node| {
-            matches!(node, Node::Loop(_) | Node::Choice(NestChoice { decision: Decision::Invariant(_), .. }))
+        let streams = self.streams;
+        let is_shared = |node: &Node| match node {
+            Node::Loop(_) | Node::Choice(NestChoice { decision: Decision::Invariant(_), .. }) => true,
+            _ => streams.appends(node),
         };
         let mut lanes: Vec<_> = lanes.into_iter().map(|lane| lane.into_iter().peekable()).collect();
         let mut nodes = Vec::new();
         loop {
             let mut loops = Vec::new();
             let mut choices = Vec::new();
+ let mut stores = Vec::new();
             for lane in &mut lanes {
                 nodes.extend(std::iter::from_fn(|| lane.next_if(|node| !is_shared(node))));
                 match lane.next() {
                     Some(Node::Loop(the_loop)) => loops.push(the_loop),
                     Some(Node::Choice(choice)) => choices.push(choice),
-                    _ => {}
+ store => stores.extend(store),
                 }
             }
             if !loops.is_empty() {
@@ -252,9 +258,8 @@ impl Stripper<'_> {
                     [0, 1].map(|arm| self.jammed(choices.iter().map(|it| it.arms[arm].clone()).collect()));
                 let merged = choices.iter().flat_map(|choice| choice.merged.clone()).collect();
                 nodes.push(Node::Choice(NestChoice { decision: first.decision.clone(), arms: [one?, other?], merged }));
-            } else {
-                return Some(nodes);
-            }
+            } else if stores.is_empty() { return Some(nodes); }
+ nodes.append(&mut stores);
         }
     }
 

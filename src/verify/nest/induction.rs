@@ -50,6 +50,9 @@ impl NestProver<'_, '_> {
             match self.all_trips(state, &loops, &mut shape, &last) {
                 Ok(Some(end)) => {
                     *state = end;
+                    if loops.jammed.is_some() {
+                        self.forget_passing_cells(state, &shape);
+                    }
                     self.advance(state, None)?;
                     let has_left = !after.graph.contains(header, state.leader.block);
                     return if has_left { Ok(()) } else { Err(failure("may go on past its count")) };
