@@ -51,7 +51,8 @@ impl NestTree {
         let guards = guards::plan(&self, streams, shape, sample, machine.word())?;
         simplify::remove_dead_nodes(&mut self);
         promote::promote_cells(&mut self, &guards.streams, machine);
-        let done: Polynomial = strip::strip_nest(&mut self, &guards.streams, shape, machine.word()).ok_or(Obstacle::Dependence)?;
+        let done: Polynomial =
+            strip::strip_nest(&mut self, &guards.streams, shape, machine.word()).ok_or(Obstacle::Dependence)?;
         simplify::remove_aliases(&mut self);
         redundancy::remove_redundancy(&mut self, &guards.streams, shape.keeps_loads, machine);
         simplify::remove_aliases(&mut self);

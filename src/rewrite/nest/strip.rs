@@ -30,7 +30,7 @@ type Current = Vec<Option<Value>>;
 struct Stripper<'a> {
     function: &'a mut Function,
     invariants: &'a mut Invariants,
- streams: &'a Streams,
+    streams: &'a Streams,
     word: u8,
 }
 
@@ -242,13 +242,13 @@ impl Stripper<'_> {
         loop {
             let mut loops = Vec::new();
             let mut choices = Vec::new();
- let mut stores = Vec::new();
+            let mut stores = Vec::new();
             for lane in &mut lanes {
                 nodes.extend(std::iter::from_fn(|| lane.next_if(|node| !is_shared(node))));
                 match lane.next() {
                     Some(Node::Loop(the_loop)) => loops.push(the_loop),
                     Some(Node::Choice(choice)) => choices.push(choice),
- store => stores.extend(store),
+                    store => stores.extend(store),
                 }
             }
             if !loops.is_empty() {
@@ -258,8 +258,10 @@ impl Stripper<'_> {
                     [0, 1].map(|arm| self.jammed(choices.iter().map(|it| it.arms[arm].clone()).collect()));
                 let merged = choices.iter().flat_map(|choice| choice.merged.clone()).collect();
                 nodes.push(Node::Choice(NestChoice { decision: first.decision.clone(), arms: [one?, other?], merged }));
-            } else if stores.is_empty() { return Some(nodes); }
- nodes.append(&mut stores);
+            } else if stores.is_empty() {
+                return Some(nodes);
+            }
+            nodes.append(&mut stores);
         }
     }
 

@@ -14,6 +14,9 @@ use crate::verify::logic::{Interval, Op, TermId};
 /// Sums and products of numbers up to this are taken for offsets. Anything larger may be a pointer.
 const MOST_SMALL: i128 = 1 << 25;
 
+/// The narrowest width in which counts are worked out.
+const INDEX_BITS: u8 = 32;
+
 /// One may be made of another, so this bounds the depth of `current`.
 pub const MOST_DEFINITIONS: usize = 400;
 /// To divide `x` and `x + 1` by turns would define each one's remainder by the other's for ever.
@@ -254,7 +257,10 @@ impl Arithmetic {
         let biased = number.clone().offset(half);
         // A few low bits are what is left of a division, and may be counted by. A byte or more is likely to be data.
         if bits < 8 && self.is_invariant(number) {
-            let whole = self.wrap(&biased, self.word);
+            // A difference of counts may be negative, and would then wrap to a number that nothing else is made of.
+            let of_counts =
+                Some(self.modular(&biased, INDEX_BITS)).filter(|it| it.factors().all(|it| self.is_small(it)));
+            let whole = of_counts.unwrap_or_else(|| self.wrap(&biased, self.word));
             if let Some(quotient) = self.floor(&whole, 1 << bits) {
                 return self.current(&whole).plus(&quotient, -(1 << bits)).offset(-half);
             }

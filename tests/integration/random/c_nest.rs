@@ -48,6 +48,9 @@ const INNER_LOOPS: &[(&str, &str)] = &[
     ("for (index # = 0; # < 3; #++)", "3"),
     ("for (index # = 0; # < 20; #++)", "20"),
 ];
+/// Four long loops within each other would run for minutes.
+const SHORT_LOOPS: &[(&str, &str)] =
+    &[("for (index # = 0; # < depth; #++)", "DEPTH"), ("for (index # = 0; # < 3; #++)", "3")];
 /// What a counter is multiplied by in an index: along a row, and from row to row.
 const SHORT_STEPS: &[&str] = &["1", "1", "1", "1", "1", "1", "2", "-1"];
 const LONG_STEPS: &[&str] = &["stride", "stride", "columns", "columns", "-columns", "40"];
@@ -108,8 +111,9 @@ fn kernel(seed: u64) -> String {
 
 impl Generator {
     fn nest(&mut self) -> String {
-        match self.random.u8(..12) {
+        match self.random.u8(..13) {
             0 => self.the_loop(OUTER_LOOPS, Generator::filter),
+            12 => self.the_loop(OUTER_LOOPS, Generator::delay_line),
             1..=3 => self.the_loop(OUTER_LOOPS, |it| it.the_loop(INNER_LOOPS, Generator::reduction)),
             4 => self.the_loop(OUTER_LOOPS, |it| it.the_loop(INNER_LOOPS, Generator::filter)),
             5 => self.the_loop(OUTER_LOOPS, |it| it.reduction() + &it.the_loop(INNER_LOOPS, Generator::term)),
@@ -143,7 +147,8 @@ impl Generator {
             _ => "sum = other = 0;".to_owned(),
         };
         let inner = if depth < 3 && one_in(&mut self.random, 8) {
-            self.the_loop(INNER_LOOPS, |it| it.the_loop(INNER_LOOPS, Generator::term))
+            let shapes = if depth == 1 { INNER_LOOPS } else { SHORT_LOOPS };
+            self.the_loop(shapes, |it| it.the_loop(shapes, Generator::term))
         } else {
             self.the_loop(INNER_LOOPS, |it| (0..pick(&mut it.random, &[1, 1, 1, 2])).map(|_| it.term()).collect())
         };
@@ -155,6 +160,17 @@ impl Generator {
             _ => format!("{} = sum + other;", self.result(depth)),
         };
         format!("{start} {inner} {end}")
+    }
+
+    /// Appends to `b` and sums over that. At some offsets a trip overwrites what the trip before has read.
+    fn delay_line(&mut self) -> String {
+        let step = pick(&mut self.random, &["1", "1", "1", "2", "-1"]);
+        let offset = pick(&mut self.random, &["columns - 1", "columns - 1", "columns", "columns - 2", "stride", "0"]);
+        let (newest, input) = (self.at(2, &[step], offset), self.read(1));
+        let inner = self.the_loop(INNER_LOOPS, |it| {
+            format!("sum += (work){} * {};", it.element(2, &[step, "1"]), it.element(1, &["0", "1"]))
+        });
+        format!("{newest} = {input}, sum = 0; {inner} {} = sum;", self.result(1))
     }
 
     /// A statement of an innermost loop.
