@@ -146,6 +146,11 @@ pub(crate) trait NestTarget: Target {
         None
     }
 
+    /// The quotient of two words without signs, where one instruction makes it.
+    fn division(&self) -> Option<Arc<Operation>> {
+        None
+    }
+
     /// Takes one off a word and sets the flags by the result, where no branch back can test a register.
     fn decrement(&self) -> Option<Arc<Operation>> {
         None

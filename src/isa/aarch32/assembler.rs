@@ -51,6 +51,7 @@ impl Aarch32Assembler {
         self.microcontroller = microcontroller;
         self.state.early = early;
         self.state.features.loops = loops;
+        self.state.features.divides = microcontroller && !early;
         self.state.features.thumb = microcontroller || self.states_mode && self.state.features.thumb;
     }
 

@@ -15,6 +15,8 @@ pub(super) struct Features {
     pub helium: bool,
     /// `dls`, `wls` and `le`.
     pub loops: bool,
+    /// `udiv`, which every microcontroller with Thumb-2 has. Of the other cores, the text seldom says.
+    pub divides: bool,
     /// No `ldrd` may load its first word into its base.
     pub spares_ldrd_base: bool,
 }
@@ -47,22 +49,23 @@ impl ReadingState {
     }
 }
 
-/// The low byte has a bit for each switch, and the high byte the number of D registers.
+/// The low byte has a bit for each switch. The high byte has one more, above the number of D registers.
 impl From<ReadingState> for Mode {
     fn from(state: ReadingState) -> Mode {
-        let Features { thumb, d_registers, double, neon, helium, loops, spares_ldrd_base } = state.features;
+        let Features { thumb, d_registers, double, neon, helium, loops, divides, spares_ldrd_base } = state.features;
         let switches = [thumb, double, neon, helium, loops, spares_ldrd_base, state.divided, state.early];
         let low = (0..).zip(switches).map(|(bit, is_on)| u8::from(is_on) << bit).sum();
-        Mode { within: state.within, bits: u16::from_le_bytes([low, d_registers]) }
+        Mode { within: state.within, bits: u16::from_le_bytes([low, d_registers | u8::from(divides) << 7]) }
     }
 }
 
 impl From<Mode> for ReadingState {
     fn from(mode: Mode) -> ReadingState {
-        let [low, d_registers] = mode.bits.to_le_bytes();
+        let [low, high] = mode.bits.to_le_bytes();
+        let (d_registers, divides) = (high & 0x7f, high >> 7 == 1);
         let [thumb, double, neon, helium, loops, spares_ldrd_base, divided, early] =
             std::array::from_fn(|bit| low >> bit & 1 == 1);
-        let features = Features { thumb, d_registers, double, neon, helium, loops, spares_ldrd_base };
+        let features = Features { thumb, d_registers, double, neon, helium, loops, divides, spares_ldrd_base };
         ReadingState { features, within: mode.within, divided, early }
     }
 }

@@ -95,6 +95,10 @@ impl NestTarget for Aarch32Machine {
         Some(word_accesses(self.features.thumb))
     }
 
+    fn division(&self) -> Option<Arc<Operation>> {
+        self.features.divides.then(|| operation("udiv r0, r1, r2", self.features.thumb))
+    }
+
     fn decrement(&self) -> Option<Arc<Operation>> {
         Some(encoding::decrement())
     }

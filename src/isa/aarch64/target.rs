@@ -127,6 +127,10 @@ impl NestTarget for Aarch64Machine {
         Some(word_accesses())
     }
 
+    fn division(&self) -> Option<Arc<Operation>> {
+        Some(decode("udiv x0, x1, x2")?.op)
+    }
+
     fn moves_register(&self, op: &Operation) -> bool {
         arm::meanings::access_name(op, false).moves_registers
     }

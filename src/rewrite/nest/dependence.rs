@@ -32,7 +32,23 @@ fn are_apart(bounder: &mut Bounder, [one, other]: [&Touch; 2], shared: usize, di
         );
     }
     let gap = &other.offset.replaced(moved) - &one.offset;
-    bounder.demands(&gap.offset(-one.size), &loops) || bounder.demands(&gap.times(-1).offset(-other.size), &loops)
+    let orders = [(gap.clone(), one.size, other.size), (gap.times(-1), other.size, one.size)];
+    if orders.iter().any(|(gap, first, _)| bounder.demands(&gap.offset(-first), &loops)) {
+        return true;
+    }
+
+    // Two that go down columns with one stride never meet if they lie side by side within a row.
+    let stride = |touch: &Touch| touch.loops[shared..].last().map(|(counter, _)| touch.offset.step(*counter));
+    let Some(stride) = stride(one).filter(|own| own.as_constant().is_none() && Some(own) == stride(other).as_ref())
+    else {
+        return false;
+    };
+    let inner = [loops[one.loops.len() - 1].0, loops[loops.len() - 1].0];
+    stride.is_invariant()
+        && orders.iter().any(|(gap, first, second)| {
+            let gap = gap.replaced(|variable| inner.contains(&variable).then(Polynomial::default));
+            bounder.demands(&gap.offset(-first), &loops) && bounder.insists(&(&stride - &gap).offset(-second), &loops)
+        })
 }
 
 fn are_apart_between_trips(bounder: &mut Bounder, [one, other]: [&Touch; 2], depth: usize, together: i64) -> bool {

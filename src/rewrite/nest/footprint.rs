@@ -35,6 +35,18 @@ impl NestTree {
         }
         Some(all).filter(|&all| all != 0)
     }
+
+    /// One of these variables as the first of them that is known to lie at a constant distance from it, and that distance.
+    pub(super) fn placed(&self, variable: Quantity, among: &BTreeSet<Quantity>) -> Option<Polynomial> {
+        let fact = |variable: Quantity| match self.invariants.source(variable)? {
+            InvariantSource::Entering(value) if among.contains(&variable) => self.function.values[*value].fact.as_ref(),
+            _ => None,
+        };
+        let own = fact(variable)?;
+        let mut facts = among.iter().filter_map(|&other| Some((other, fact(other)?)));
+        let (first, its) = facts.find(|(_, its)| its.root == own.root)?;
+        Some(Polynomial::from(first).offset(own.offset.wrapping_sub(its.offset)))
+    }
 }
 
 impl Streams {
@@ -140,6 +152,13 @@ impl Bounder<'_> {
         let start = self.least(&touch.offset, &touch.loops)?;
         let last = self.least(&touch.offset.times(-1), &touch.loops)?.times(-1);
         Some(OffsetRange { start, end: last.offset(touch.size) })
+    }
+
+    /// Makes it a condition that a value is not negative in any trip, whatever is likely. Says whether it can hold.
+    pub fn insists(&mut self, value: &Polynomial, loops: &[(Quantity, Polynomial)]) -> bool {
+        let least = self.least(value, loops).filter(|least| least.is_zero() || least.terms().any(|term| term.1 > 0));
+        self.conditions.extend(least.clone());
+        least.is_some()
     }
 
     /// Whether a value is likely not to be negative in any trip. If so, that becomes a condition.

@@ -114,6 +114,9 @@ pub(super) fn plan(
     let fewest = shape.fewest_outer_trips(nest);
     let together = nest.first_inner_count().map(|inner| planner.at_least(&(count + &inner), shape.fewest_trips));
     let mut first: Vec<IndexTest> = together.into_iter().chain([planner.at_least(count, fewest)]).collect();
+    // The shortest row of a triangle turns most of the short calls away that its count lets through.
+    let shortest = nest.shortest_row().filter(|_| !nest.counts_inner_trips() && shape.unroll > 1);
+    first.extend(shortest.map(|trips| planner.at_least(&trips, shape.unroll)));
     first.retain(|test| test.outcome() != Some(true));
     let others = planner.guards(&top, &[count.offset(-fewest)], &BTreeSet::new());
     Ok(NestGuards { first, others, streams: planner.streams, small: top.small, overlap_tests: planner.overlap_tests })
@@ -175,7 +178,13 @@ impl Planner<'_> {
             },
             Assumption::NotNegative(value) => {
                 self.fit(value, loops, self.word);
-                if !self.bounder.demands(value, loops) {
+                // The likely values know nothing of how a ratio is related to what it is made of.
+                let is_possible = if self.nest.invariants.has_ratio(value) {
+                    self.bounder.insists(value, loops)
+                } else {
+                    self.bounder.demands(value, loops)
+                };
+                if !is_possible {
                     return Err(Obstacle::Count);
                 }
                 scope.not_negative.append(&mut self.bounder.conditions);
@@ -258,20 +267,6 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// A pointer as the first one that is known to lie at a constant distance from it, and that distance.
-    fn placed(&self, pointer: Quantity) -> Option<Polynomial> {
-        let fact = |variable: Quantity| match self.nest.invariants.source(variable)? {
-            InvariantSource::Entering(value) if self.streams.pointers.contains(&variable) => {
-                self.nest.function.values[*value].fact.as_ref()
-            }
-            _ => None,
-        };
-        let own = fact(pointer)?;
-        let mut facts = self.streams.pointers.iter().filter_map(|&other| Some((other, fact(other)?)));
-        let (first, its) = facts.find(|(_, its)| its.root == own.root)?;
-        Some(Polynomial::from(first).offset(own.offset.wrapping_sub(its.offset)))
-    }
-
     /// One comparison tells that two runs of bytes share none, wherever they lie and even if they wrap.
     fn overlap_test(
         &mut self,
@@ -280,7 +275,7 @@ impl Planner<'_> {
     ) -> Result<IndexTest, Obstacle> {
         let distance = &(other.0 + &other.1.end) - &(one.0 + &one.1.start);
         let lengths = &one.1.length() + &other.1.length();
-        let placed = distance.replaced(|variable| self.placed(variable));
+        let placed = distance.replaced(|variable| self.nest.placed(variable, &self.streams.pointers));
         if self.streams.base(&placed).is_zero()
             && (1..self.bounder.sample.of(&lengths)).contains(&self.bounder.sample.of(&placed))
         {

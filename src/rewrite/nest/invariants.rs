@@ -2,7 +2,7 @@
 
 use super::tree::{Index, Node};
 use crate::analysis::{Polynomial, Quantity};
-use crate::ir::{Inst, Value};
+use crate::ir::{BinaryOp, Inst, Meaning, Value};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum InvariantSource {
@@ -143,6 +143,20 @@ impl Invariants {
     /// `None` for a counter.
     pub fn source(&self, variable: Quantity) -> Option<&InvariantSource> {
         self.entry(variable).map(|(source, _)| source)
+    }
+
+    /// Each variable that a division has made, with its dividend and its divisor.
+    pub fn ratios(&self) -> impl Iterator<Item = (Quantity, [&Polynomial; 2])> {
+        self.iter().filter_map(|(variable, source)| {
+            let InvariantSource::Made(Recipe { inst, args }, 0) = source else { return None };
+            let [Held::Index(dividend), Held::Index(divisor)] = &args[..] else { return None };
+            let is_division = matches!(inst.op.meanings[0], Meaning::Binary(BinaryOp::Divide, ..));
+            is_division.then_some((variable, [&dividend.value, &divisor.value]))
+        })
+    }
+
+    pub fn has_ratio(&self, value: &Polynomial) -> bool {
+        self.ratios().any(|(ratio, _)| value.mentions(ratio))
     }
 
     /// Of a number that is not negative and a power of two, rounded down. `None` unless that divides the counters' steps.

@@ -13,6 +13,7 @@ mod dependence;
 mod emit;
 mod footprint;
 mod guards;
+mod interleaved;
 mod invariants;
 mod lift;
 mod promote;
@@ -46,6 +47,7 @@ impl NestTree {
         let machine = env.machine;
         let count = self.root().count.clone();
         strip::assume_whole_trips(&mut self, shape);
+        interleaved::join_interleaved(&mut self, machine.word());
         let delay_line = delay_line::join_delay_line(&mut self);
         let streams = footprint::Streams { delay_line, ..footprint::Streams::of(&self)? };
         let guards = guards::plan(&self, streams, shape, sample, machine.word())?;

@@ -195,6 +195,8 @@ impl Stripper<'_> {
         let mut unrolled = Vec::new();
         for mut node in nodes {
             match &mut node {
+                // The checker finds the count of a loop with a run-time step only at its start.
+                Node::Loop(the_loop) if self.invariants.has_ratio(&the_loop.count) => {}
                 Node::Loop(the_loop) if factor > 1 && !has_loop(&the_loop.body) => {
                     self.unroll(the_loop, factor, &mut unrolled)?;
                     continue;

@@ -74,14 +74,29 @@ impl NestTree {
         has_loop(&self.root().body)
     }
 
-    /// The count, in the last trip, of the first inner loop that always runs, unless it grows.
+    /// The first one that always runs.
+    fn first_inner_loop(&self) -> Option<&NestLoop> {
+        self.root().body.iter().find_map(|node| if let Node::Loop(inner) = node { Some(inner) } else { None })
+    }
+
+    fn in_last_trip(&self, value: &Polynomial) -> Polynomial {
+        value.substituted(self.counter, &self.root().count.offset(-1))
+    }
+
+    /// The last count of the first inner loop, if that falls from trip to trip.
+    pub(super) fn shortest_row(&self) -> Option<Polynomial> {
+        let first = self.first_inner_loop().filter(|first| first.count.step(self.counter).constant() < 0)?;
+        Some(self.in_last_trip(&first.count))
+    }
+
+    /// The count, in the last trip, of the first inner loop, unless it grows.
     pub(super) fn first_inner_count(&self) -> Option<Polynomial> {
-        let first =
-            self.root().body.iter().find_map(|node| if let Node::Loop(inner) = node { Some(inner) } else { None })?;
+        let first = self.first_inner_loop()?;
         // To add two counts takes a register for each.
         let can_add = self.dead_registers >= 2 && first.count.step(self.counter).constant() <= 0;
-        Some(first.count.substituted(self.counter, &self.root().count.offset(-1)))
-            .filter(|count| count.as_constant().is_none() && can_add)
+        // A division has to wait for the guard on its divisor.
+        let can_add = can_add && !self.invariants.has_ratio(&first.count);
+        Some(self.in_last_trip(&first.count)).filter(|count| count.as_constant().is_none() && can_add)
     }
 
     /// Whether the guard on the trips looks at those of an inner loop too.

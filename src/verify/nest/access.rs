@@ -76,6 +76,7 @@ impl NestWorld<'_> {
                 block: self.block,
                 is_store,
                 range,
+                column: None,
                 time,
                 at,
             });

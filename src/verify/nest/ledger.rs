@@ -38,6 +38,8 @@ pub struct Footprint {
     pub block: usize,
     pub is_store: bool,
     pub range: ByteRange,
+    /// Where they are a column: those of its first row, and the stride.
+    pub column: Option<(ByteRange, Number)>,
     /// When they are touched, in deeds since the nest began.
     pub time: Range<usize>,
     pub at: Origin,
@@ -82,6 +84,9 @@ impl Footprint {
         {
             return false;
         }
+        if self.column.is_some() || other.column.is_some() {
+            return false;
+        }
         let ByteRange { start, length } = &self.range;
         let gap = other.range.start.minus(start).as_constant();
         let Some((gap, growth)) = gap.zip(other.range.length.minus(length).as_constant()) else { return false };
@@ -93,6 +98,21 @@ impl Footprint {
         self.range = ByteRange { start: start.clone().offset(gap.min(0)), length };
         self.lasts_through(&other.time);
         true
+    }
+
+    /// Two columns with one stride share no byte if they lie side by side within a row.
+    fn is_beside(&self, arithmetic: &mut Arithmetic, other: &Footprint) -> bool {
+        let (Some((one, stride)), Some((another, its))) = (&self.column, &other.column) else { return false };
+        let [stride, its] = [stride, its].map(|number| arithmetic.current(number));
+        let reach = self.range.length.clone().plus(&other.range.length, 1).plus(&stride, 1);
+        if stride != its || !arithmetic.proves(&reach.times(-1).offset(1 << arithmetic.word)) {
+            return false;
+        }
+        [(one, another), (another, one)].into_iter().any(|(left, right)| {
+            let gap = arithmetic.current(&right.start.minus(&left.start));
+            let gap = arithmetic.modular(&gap, arithmetic.word);
+            arithmetic.proves(&gap.minus(&left.length)) && arithmetic.proves(&stride.minus(&gap).minus(&right.length))
+        })
     }
 
     fn lasts_through(&mut self, time: &Range<usize>) {
@@ -141,6 +161,7 @@ impl Ledger {
     pub fn join_lanes(&mut self, arithmetic: &mut Arithmetic, since: LedgerMark, factor: usize) {
         for mut footprint in self.footprints.split_off(since.footprints) {
             footprint.lane /= factor;
+            footprint.column = None;
             let is_like = |known: &&mut Footprint| {
                 (known.at, known.lane, known.class) == (footprint.at, footprint.lane, footprint.class)
             };
@@ -179,7 +200,10 @@ impl Ledger {
                 if rivals.len() > 1 && arithmetic.are_apart(run, &other.range) {
                     continue;
                 }
-                if let Some(store) = rivals.iter().find(|store| !arithmetic.are_apart(&store.range, &other.range)) {
+                let mut may_meet = |store: &Footprint| {
+                    !store.is_beside(arithmetic, other) && !arithmetic.are_apart(&store.range, &other.range)
+                };
+                if let Some(store) = rivals.iter().find(|store| may_meet(store)) {
                     return Some([store.at, other.at]);
                 }
             }
@@ -197,7 +221,7 @@ impl Ledger {
     ) -> Result<(), Undecided> {
         self.merge(arithmetic, since);
         let last = arithmetic.current(last);
-        for Footprint { range, time, .. } in &mut self.footprints[since.footprints..] {
+        for Footprint { range, column, time, .. } in &mut self.footprints[since.footprints..] {
             *time = since.deeds..self.deeds.len();
             let mut least = |number: Number| {
                 let is_plain = number.factors().all(|it| it == counter || !arithmetic.depends_on(it, counter));
@@ -209,6 +233,11 @@ impl Ledger {
             };
             let start = least(range.start.clone())?;
             let end = least(range.start.clone().plus(&range.length, 1).times(-1))?.times(-1);
+            let is_column = |(_, stride): &(Number, Number)| {
+                range.length.as_constant().is_some() && stride.as_constant().is_none() && column.is_none()
+            };
+            let first_row = range.start.along(counter).filter(is_column);
+            *column = first_row.map(|(start, stride)| (ByteRange { start, length: range.length.clone() }, stride));
             *range = ByteRange { length: end.minus(&start), start };
         }
         Ok(())

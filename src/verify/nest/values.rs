@@ -199,6 +199,18 @@ impl Arithmetic {
         factor.into()
     }
 
+    /// The latest quotient that either program has worked out with this divisor, whichever its sign.
+    pub fn quotient_by(&mut self, divisor: &Number) -> Option<Number> {
+        let divisions: Vec<_> = self.knowledge.functions.iter().filter(|it| it.0 == Op::Divide).cloned().collect();
+        for (_, args, quotient) in divisions.iter().rev() {
+            let own = self.current(&args[1]);
+            if own == *divisor || own == divisor.times(-1) {
+                return Some(self.current(&(*quotient).into()));
+            }
+        }
+        None
+    }
+
     /// Whether the number is not negative.
     pub fn sign(&mut self, claim: Number) -> Result<bool, Undecided> {
         match self.proves(&claim) {

@@ -303,6 +303,12 @@ impl FastPathWriter<'_> {
             for &(condition, to) in jumps {
                 let turns_away = to == self.placement.lifted_header && self.plain_copy.is_some_and(|it| it.0 == block);
                 let plain = turns_away.then(|| self.plain_label(self.placement.header));
+                if let (Some(plain), Some(condition), Pass::UnrollAndJam) =
+                    (&plain, condition, self.rewrite.summary.pass)
+                {
+                    self.fall_to(listing, block, condition, plain)?;
+                    continue;
+                }
                 if let Some(label) = plain.as_ref().or(label(to))
                     && let Some(reach) = self.branch(listing, block, condition, to, label)?
                 {
@@ -324,6 +330,17 @@ impl FastPathWriter<'_> {
         if listing.after_access && self.program.precedes_wide_accumulate(header) {
             listing.instruction("nop");
         }
+        Ok(())
+    }
+
+    /// Goes to the plain copy by way of a branch that is not taken. A predictor expects that of a forward branch that it
+    /// has not met, and a miss costs a short call far more of its time than it does a whole nest.
+    fn fall_to(&self, listing: &mut Listing, block: Block, condition: Condition, plain: &str) -> Result<(), Failure> {
+        let long = format!("{}_long", self.prefix);
+        let goes_on = Condition { test: condition.test.inverse(), ..condition };
+        self.branch(listing, block, Some(goes_on), block, &long)?;
+        self.branch(listing, block, None, block, plain)?;
+        listing.label(&long);
         Ok(())
     }
 

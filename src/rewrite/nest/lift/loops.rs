@@ -9,10 +9,10 @@ use rustc_hash::FxHashMap;
 
 use super::{NestLifter, Sequence, Trip, Way};
 use crate::analysis::{Loop, Polynomial, Quantity};
-use crate::ir::Predicate;
+use crate::ir::{Inst, Predicate};
 use crate::remark::Obstacle;
 use crate::rewrite::nest::course::Course;
-use crate::rewrite::nest::invariants::{Held, InvariantSource};
+use crate::rewrite::nest::invariants::{Held, InvariantSource, Recipe};
 use crate::rewrite::nest::tree::{Assumption, Carried, Index, IndexTest, NestLoop, Node};
 
 /// How a parameter of a loop's header changes from trip to trip.
@@ -176,11 +176,7 @@ impl NestLifter<'_> {
                     (Held::Index(own), Held::Index(its)) if own.width == its.width => {
                         // A variable that is worked out from a counter has to start in step with that.
                         let lead = (&own.value - &its.value).reduced(own.width);
-                        if lead.is_zero() {
-                            resumed.push(start);
-                            continue;
-                        }
-                        if !lead.is_invariant() || lead.as_constant().is_some() {
+                        if !lead.is_invariant() || lead.as_constant().is_some_and(|lead| lead != 0) {
                             return Err(Obstacle::Count);
                         }
                         sequence.assume(Assumption::Holds(IndexTest::against(Predicate::Eq, own.width, lead, 0)));
@@ -240,15 +236,19 @@ impl NestLifter<'_> {
             _ => {
                 let mut own = body.within();
                 let slack = self.slack(test, &mut own);
-                let step = power_of_two(slack.step(counter).times(-1))?;
-                let span = slack.substituted(counter, &0.into()).offset(step);
+                let step = slack.step(counter).times(-1);
+                let span = &slack.substituted(counter, &0.into()) + &step;
                 // The count is made of the invariants, so their guards come before the loop.
                 for node in own.nodes {
                     let is_early = matches!(node, Node::Assume(Assumption::Small(_)));
                     if is_early { &mut sequence.nodes } else { &mut body.nodes }.push(node);
                 }
-                sequence.assume(Assumption::NotNegative(span.at_start()));
-                self.invariants.quotient(&span, step)?.offset(1)
+                if step.as_constant().is_none() {
+                    self.ratio(&span, &step, sequence)?.offset(1)
+                } else {
+                    sequence.assume(Assumption::NotNegative(span.at_start()));
+                    self.invariants.quotient(&span, power_of_two(step)?)?.offset(1)
+                }
             }
         };
         for variable in count.variables().filter(|variable| !variable.is_counter()) {
@@ -256,6 +256,30 @@ impl NestLifter<'_> {
         }
         sequence.assume(Assumption::NotNegative(count.offset(-1)));
         Some(count)
+    }
+
+    /// How often a step that is known only at run time fits into a span. The guards see that this is the same in all
+    /// trips of the outer loops, as it is in a stage of a transform.
+    fn ratio(&mut self, span: &Polynomial, step: &Polynomial, sequence: &mut Sequence) -> Option<Polynomial> {
+        // The guard on this variable comes before the division, which so never traps.
+        let unit = step.variables().next().filter(|_| step.terms().count() == 1 && step.has_no_negative_term())?;
+        (step.is_invariant() && step.variables().count() == 1).then_some(())?;
+        sequence.assume(Assumption::NotNegative(Polynomial::from(unit).offset(-1)));
+
+        // The copies that a compiler has made of the loop start a few elements apart.
+        let dividend = span.at_start();
+        let is_near = |[its, divisor]: [&Polynomial; 2]| divisor == step && (its - &dividend).as_constant().is_some();
+        let known = self.invariants.ratios().find(|&(_, sides)| is_near(sides)).map(|(ratio, _)| ratio);
+        let values = [(); 3].map(|()| self.new_like(None));
+        let inst = Inst::new(self.machine.division()?, &values[1..], &values[..1]);
+        let recipe = Recipe { inst, args: vec![self.whole(dividend), self.whole(step.clone())] };
+        let ratio =
+            Polynomial::from(known.unwrap_or_else(|| self.invariants.variable(InvariantSource::Made(recipe, 0))));
+
+        let left = span - &(&ratio * step);
+        sequence.assume(Assumption::NotNegative((step - &left).offset(-1)));
+        sequence.assume(Assumption::NotNegative(left));
+        Some(ratio)
     }
 
     /// The count of a loop that ends when the two sides of the test are equal.
