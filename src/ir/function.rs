@@ -245,6 +245,8 @@ pub(crate) struct Function {
     /// Points-to sets for parameters of the entry block: a bit for each pointer that they may have been made from.
     /// Bit 0 is any global.
     pub points_to: BTreeMap<Value, u64>,
+    /// The parameters of the entry block that are likely to be another one times a constant. That takes a guard.
+    pub multiples: BTreeMap<Value, (Value, i64)>,
     /// No pointer but the stack pointer itself can reach the stack slots that the function addresses.
     pub private_stack: bool,
     /// Of assembly: what its compiler says of the access that each statement makes.

@@ -52,6 +52,9 @@ impl Display for Function {
         for (value, bits) in &self.points_to {
             writeln!(out, "points_to {value} {bits}")?;
         }
+        for (value, (factor, scale)) in &self.multiples {
+            writeln!(out, "multiple {value} {factor} {scale}")?;
+        }
 
         let mut defined = SecondaryMap::<Value, bool>::new();
         for value in self.blocks.values().flat_map(|data| data.definitions()) {

@@ -47,6 +47,8 @@ impl LineTokens<'_> {
             function.volatility.insert(at, volatility);
         } else if self.eat("points_to") {
             function.points_to.insert(self.value()?, self.number("")?);
+        } else if self.eat("multiple") {
+            function.multiples.insert(self.value()?, (self.value()?, self.number("")?));
         } else if self.eat("undefined") {
             self.declaration(function)?;
         } else if let Some(number) = self.prefixed::<u32>("block") {

@@ -111,14 +111,15 @@ pub(super) fn plan(
     }
 
     let count = &nest.root().count;
-    let fewest = shape.fewest_outer_trips(nest);
-    let together = nest.first_inner_count().map(|inner| planner.at_least(&(count + &inner), shape.fewest_trips));
-    let mut first: Vec<IndexTest> = together.into_iter().chain([planner.at_least(count, fewest)]).collect();
-    // The shortest row of a triangle turns most of the short calls away that its count lets through.
-    let shortest = nest.shortest_row().filter(|_| !nest.counts_inner_trips() && shape.unroll > 1);
-    first.extend(shortest.map(|trips| planner.at_least(&trips, shape.unroll)));
-    first.retain(|test| test.outcome() != Some(true));
-    let others = planner.guards(&top, &[count.offset(-fewest)], &BTreeSet::new());
+    let enough = count.offset(-shape.fewest_outer_trips(nest));
+    let mut known = Vec::new();
+    if nest.invariants.has_ratio(count) { &mut top.not_negative } else { &mut known }.push(enough);
+    let first = planner.first_tests(shape);
+    // A core may be set to trap on a division by zero.
+    let divisors = nest.invariants.ratios().filter(|(ratio, _)| top.small.contains(ratio)).map(|(_, sides)| sides[1]);
+    let mut others: Vec<Guard> =
+        divisors.map(|divisor| Guard::Test(IndexTest::against(Predicate::Ne, word, divisor.clone(), 0))).collect();
+    others.extend(planner.guards(&top, &known, &BTreeSet::new()));
     Ok(NestGuards { first, others, streams: planner.streams, small: top.small, overlap_tests: planner.overlap_tests })
 }
 
@@ -178,8 +179,8 @@ impl Planner<'_> {
             },
             Assumption::NotNegative(value) => {
                 self.fit(value, loops, self.word);
-                // The likely values know nothing of how a ratio is related to what it is made of.
-                let is_possible = if self.nest.invariants.has_ratio(value) {
+                // Where a count is a ratio, the likely values know nothing of the bounds that it is made of.
+                let is_possible = if self.nest.invariants.ratios().next().is_some() {
                     self.bounder.insists(value, loops)
                 } else {
                     self.bounder.demands(value, loops)
@@ -314,6 +315,26 @@ impl Planner<'_> {
             self.test_loads(arm, stored, &covered)?;
         }
         Ok(())
+    }
+
+    /// Those that turn a short call away.
+    fn first_tests(&self, shape: &NestShape) -> Vec<IndexTest> {
+        let nest = self.nest;
+        let count = &nest.root().count;
+        let fewest = shape.fewest_outer_trips(nest);
+        // A product tells as much as a division, and sooner.
+        if let Some((_, [span, step])) = nest.invariants.ratios().find(|(ratio, _)| count.mentions(*ratio)) {
+            let sides = [span.clone(), step.times(fewest - count.constant())];
+            return vec![IndexTest { predicate: Predicate::Uge, width: self.word, sides }];
+        }
+
+        let together = nest.first_inner_count().map(|inner| self.at_least(&(count + &inner), shape.fewest_trips));
+        let mut tests: Vec<IndexTest> = together.into_iter().chain([self.at_least(count, fewest)]).collect();
+        // The shortest row of a triangle turns most of the short calls away that its count lets through.
+        let shortest = nest.shortest_row().filter(|_| !nest.counts_inner_trips() && shape.unroll > 1);
+        tests.extend(shortest.map(|trips| self.at_least(&trips, shape.unroll)));
+        tests.retain(|test| test.outcome() != Some(true));
+        tests
     }
 
     /// What to test for a variable, and the shift that makes the variable of it.

@@ -11,8 +11,9 @@ use std::collections::BTreeSet;
 
 use super::NestTree;
 use super::footprint::Streams;
-use super::tree::{Assumption, IndexTest, Node, accesses, for_each_mut, has_loop, loops};
-use crate::analysis::Polynomial;
+use super::invariants::InvariantSource;
+use super::tree::{Assumption, IndexTest, Node, accesses, descendants, for_each_mut, has_loop, loops};
+use crate::analysis::{Polynomial, Quantity};
 use crate::ir::Predicate;
 
 pub(super) fn join_interleaved(nest: &mut NestTree, word: u8) {
@@ -33,6 +34,7 @@ pub(super) fn join_interleaved(nest: &mut NestTree, word: u8) {
     for &distance in &distances {
         // The real and the imaginary part may each have a register for theirs.
         let placed = nest.placed(distance, &distances).filter(|placed| !placed.mentions(distance));
+        let placed = placed.or_else(|| as_multiple(nest, distance));
         let Some(placed) = placed else {
             nest.nodes.insert(0, Node::Assume(Assumption::Small(distance)));
             continue;
@@ -46,4 +48,12 @@ pub(super) fn join_interleaved(nest: &mut NestTree, word: u8) {
         nest.nodes
             .insert(0, Node::Assume(Assumption::Holds(IndexTest { predicate: Predicate::Eq, width: word, sides })));
     }
+}
+
+fn as_multiple(nest: &NestTree, variable: Quantity) -> Option<Polynomial> {
+    let InvariantSource::Entering(value) = nest.invariants.source(variable)? else { return None };
+    let &(factor, scale) = nest.function.multiples.get(value)?;
+    let (factor, _) = nest.invariants.iter().find(|(_, source)| **source == InvariantSource::Entering(factor))?;
+    let is_small = descendants(&nest.nodes).any(|node| *node == Node::Assume(Assumption::Small(factor)));
+    is_small.then(|| Polynomial::from(factor).times(scale))
 }

@@ -3,7 +3,7 @@
 //! One pass in reverse postorder. At a loop's header, whatever the loop writes is forgotten.
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::points_to::{PointsTo, points_to};
@@ -34,6 +34,8 @@ pub(super) struct EntryValues {
     pub stack_may_grow: bool,
     /// The instructions that add a symbol's low bits to something that may not be its page.
     pub off_page: FxHashSet<Origin>,
+    /// The unknowns that are another one times a constant.
+    pub multiples: FxHashMap<u32, (u32, i64)>,
     /// The unknowns that are the page of some symbol.
     pages: FxHashSet<u32>,
     unknowns: u32,
@@ -84,6 +86,7 @@ impl EntryValues {
             private_stack: true,
             stack_may_grow: true,
             off_page: FxHashSet::default(),
+            multiples: FxHashMap::default(),
             pages: FxHashSet::default(),
             unknowns: 0,
         };
@@ -215,9 +218,11 @@ impl EntryValues {
             Meaning::Copy if isa.integers.touches(instruction.reads[0]) => {
                 state[usize::from(instruction.reads[0].first)].clone()
             }
-            Meaning::Linear(linear) => {
-                evaluate(isa, state, instruction, linear).unwrap_or_else(|at_most| self.unknown(at_most))
-            }
+            Meaning::Linear(linear) => evaluate(isa, state, instruction, linear).unwrap_or_else(|at_most| {
+                let fact = self.unknown(at_most);
+                self.multiples.extend(multiple(state, instruction, linear).map(|it| (self.unknowns, it)));
+                fact
+            }),
             Meaning::Narrow(bits) => self.unknown(mask(*bits)),
             Meaning::Binary(BinaryOp::And, lhs, rhs) => self.unknown(largest(lhs).min(largest(rhs))),
             Meaning::Binary(BinaryOp::ShiftRight, lhs, rhs) => {
@@ -268,6 +273,15 @@ fn evaluate(isa: Isa, state: &RegisterFacts, instruction: &Instruction, linear: 
             Ok(Fact { root, offset: sign_extend(offset, isa.word), at_least, at_most })
         }
         _ => Err(fits.unwrap_or(mask(linear.width))),
+    }
+}
+
+/// The unknown and the constant of which a linear result is the product, unless that wraps.
+fn multiple(state: &RegisterFacts, instruction: &Instruction, linear: &Linear) -> Option<(u32, i64)> {
+    let ([term], 0, None) = (&linear.terms[..], linear.constant, &linear.symbol) else { return None };
+    match state.get(usize::from(instruction.reads[usize::from(term.arg)].first))? {
+        &Fact { root: Root::Unknown(factor), offset: 0, .. } => Some((factor, term.scale)),
+        _ => None,
     }
 }
 

@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use std::collections::BTreeMap;
+
 use cranelift_entity::SecondaryMap;
 
 use super::AsmLifter;
@@ -66,6 +68,7 @@ impl AsmLifter<'_> {
             if isa.integers.touches(register) { Some(known?[usize::from(register.first)].clone()) } else { None }
         };
         builder.receive(live(the_loop.header) & (builder.read | written), fact, &facts.points_to[the_loop.header]);
+        builder.note_multiples(facts);
         builder.function.private_stack = facts.private_stack;
         builder.step = lanes.unwrap_or(1);
 
@@ -191,6 +194,20 @@ impl<'a> SsaBuilder<'a> {
             if self.isa.integers.touches(register) {
                 self.function.points_to.extend([(param, points_to[usize::from(register.first)])]);
             }
+        }
+    }
+
+    fn note_multiples(&mut self, facts: &EntryValues) {
+        let Function { blocks, values, multiples, .. } = &mut self.function;
+        let unknown = |&param: &Value| match values[param].fact {
+            Some(Fact { root: Root::Unknown(number), offset: 0, .. }) => Some((number, param)),
+            _ => None,
+        };
+        let params: BTreeMap<u32, Value> =
+            blocks.values().flat_map(|entry| &entry.params).filter_map(unknown).collect();
+        for (number, &param) in &params {
+            let known = facts.multiples.get(number).and_then(|(factor, scale)| Some((*params.get(factor)?, *scale)));
+            multiples.extend(known.map(|known| (param, known)));
         }
     }
 

@@ -179,7 +179,9 @@ impl NestLifter<'_> {
                         if !lead.is_invariant() || lead.as_constant().is_some_and(|lead| lead != 0) {
                             return Err(Obstacle::Count);
                         }
-                        sequence.assume(Assumption::Holds(IndexTest::against(Predicate::Eq, own.width, lead, 0)));
+                        if !lead.is_zero() {
+                            sequence.assume(Assumption::Holds(IndexTest::against(Predicate::Eq, own.width, lead, 0)));
+                        }
                     }
                     _ if stepped == *next => {}
                     _ => return Err(Obstacle::Count),
@@ -261,7 +263,6 @@ impl NestLifter<'_> {
     /// How often a step that is known only at run time fits into a span. The guards see that this is the same in all
     /// trips of the outer loops, as it is in a stage of a transform.
     fn ratio(&mut self, span: &Polynomial, step: &Polynomial, sequence: &mut Sequence) -> Option<Polynomial> {
-        // The guard on this variable comes before the division, which so never traps.
         let unit = step.variables().next().filter(|_| step.terms().count() == 1 && step.has_no_negative_term())?;
         (step.is_invariant() && step.variables().count() == 1).then_some(())?;
         sequence.assume(Assumption::NotNegative(Polynomial::from(unit).offset(-1)));
