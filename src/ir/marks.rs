@@ -57,6 +57,11 @@ pub(crate) struct Hints {
     pub dont_unroll: bool,
     /// The factor to unroll by.
     pub factor: Option<u32>,
+    /// Its iterations are to run together, through one copy of the loops within it.
+    pub jam: bool,
+    pub dont_jam: bool,
+    /// How many of them.
+    pub jam_factor: Option<u32>,
     /// No iteration depends on another.
     pub independent: bool,
     /// No iteration depends on one that is nearer than this.
@@ -82,11 +87,17 @@ pub(crate) struct Hints {
 }
 
 impl Hints {
+    /// A factor of one asks for nothing.
+    pub fn asks_to_jam(self) -> bool {
+        !self.dont_jam && self.jam_factor.map_or(self.jam, |factor| factor > 1)
+    }
+
     /// What holds of this loop once it is unrolled by `factor`. The last unrolled body may run only in part.
     pub fn unrolled_by(self, factor: u32) -> Hints {
         let whole_bodies = |trips: Option<u32>| trips.map(|trips| trips / factor).filter(|&bodies| bodies > 0);
         Hints {
             dont_unroll: true,
+            dont_jam: self.dont_jam,
             independent: self.independent,
             dependence_distance: whole_bodies(self.dependence_distance),
             fewest_trips: whole_bodies(self.fewest_trips),

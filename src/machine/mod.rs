@@ -23,7 +23,7 @@ pub(crate) use register_env::{BANKS, Pressure, RegisterEnv, bank};
 pub(crate) use simulator::Core;
 pub(crate) use store_buffer::StoreBuffer;
 pub(crate) use target::{
-    CounterUse, Counting, Encoding, LoopIntrinsics, LoopUnit, Machine, NestTarget, Side, Step, Target,
+    CounterUse, Counting, Encoding, LoopIntrinsics, LoopUnit, Machine, NestTarget, Side, Step, Target, TypedTarget,
 };
 pub(crate) use timing::{Output, Timed, Timing};
 

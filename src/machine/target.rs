@@ -157,6 +157,25 @@ pub(crate) trait NestTarget: Target {
     }
 }
 
+/// A target for nests whose values have types and no registers. A pointer is no integer there, and keeps its object.
+pub(crate) trait TypedTarget: NestTarget {
+    /// Whether values of this type are addresses that accesses take.
+    fn is_pointer(&self, ty: Type) -> bool;
+
+    /// Appends what moves a pointer by a word of bytes. The result may be another type of pointer.
+    fn moved(&self, function: &mut Function, block: Block, pointer: Value, bytes: Value) -> Value;
+
+    /// Appends what gives the value this type, with zeros for any new bits. No integer becomes a pointer.
+    fn converted(&self, function: &mut Function, block: Block, value: Value, ty: Type) -> Option<Value>;
+
+    /// Appends what makes one fixed value of it, even if it is undefined or poison.
+    fn frozen(&self, function: &mut Function, block: Block, value: Value) -> Value;
+
+    /// The operation for copies of an instruction that is no barrier. Two with one spelling do the same, and an access
+    /// claims nothing that would be false of another of the nest's `accesses` to its address.
+    fn detached(&self, inst: &Inst, accesses: &[&Inst]) -> Option<Arc<Operation>>;
+}
+
 /// A target with registers and encodings.
 pub(crate) trait Machine: NestTarget {
     /// The registers that can hold a value of this type, in encoding order: neighbours here may form a list.

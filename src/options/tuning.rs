@@ -277,6 +277,11 @@ pub(crate) const BREAK_EVENS: [i64; 8] = [FEWEST_NEST_TRIPS, 8, 12, 16, 20, 32, 
 /// The most instructions, before any are shared, of a jammed and unrolled inner loop, and of all the lanes together.
 pub(crate) const MOST_JAMMED_KERNEL: usize = 140;
 pub(crate) const MOST_JAMMED_NEST: usize = 1200;
+/// With no model, a loop that is marked to be jammed gets the first, which hides the usual latency of a floating-point
+/// sum, or else the second.
+pub(crate) const USUAL_JAM_FACTORS: [i64; 2] = [4, 2];
+/// The largest factor that a mark may ask for. The time to write the lanes grows with its square.
+pub(crate) const MOST_REQUESTED_LANES: u32 = 32;
 /// An inner loop of a nest whose count is known is unrolled fully up to so many trips.
 pub(crate) const MOST_UNROLLED_TRIPS: i64 = 8;
 /// A count is a loop's usual one if so many of its entries have it.

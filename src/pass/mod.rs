@@ -37,4 +37,4 @@ pub(crate) use legality::why_it_waits;
 pub(crate) use manager::{LoopPlan, makes_fast_paths, plan_block, plan_loop, plan_nest, run_on_function};
 pub(crate) use nest::price_nest;
 pub(crate) use requested::why_not_unrolled;
-pub(crate) use whole_function::{Host, PassOutcome, UnrollBudget, UnrollOutcome, WholeFunction};
+pub(crate) use whole_function::{Host, JamOutcome, PassOutcome, UnrollBudget, UnrollOutcome, WholeFunction};

@@ -25,6 +25,7 @@ pub(super) const PASSES: &[(Pass, PassKind)] = &[
     (Pass::ExpandMlx, PassKind::Block(expand_mlx::split_in_block)),
     (Pass::Schedule, PassKind::Block(schedule::reorder_block)),
     // A function with no registers to assign. Each row works on what the one before has left.
+    (Pass::UnrollAndJam, PassKind::Function(nest::jam_function)),
     (Pass::Unroll, PassKind::Function(requested::unroll_function)),
     (Pass::Pipeline, PassKind::Function(pipeline::pipeline_function)),
     (Pass::HardwareLoops, PassKind::Function(hardware_loop::convert_function)),

@@ -4,7 +4,7 @@ use super::context::Assessment;
 use crate::analysis::Loop;
 use crate::error::Error;
 use crate::ir::{Block, Function};
-use crate::machine::{Cpu, LoopIntrinsics, Target};
+use crate::machine::{Cpu, LoopIntrinsics, Target, TypedTarget};
 use crate::options::tuning::FUEL_FOR_A_FILE;
 use crate::options::{HardwareLoops, Options, Pass};
 use crate::remark::{Declined, Failure, Reason, Scheme};
@@ -39,6 +39,11 @@ pub(crate) trait Host {
         Ok(Ok(None))
     }
 
+    /// What new nests are written with, if the format has that.
+    fn typed_target(&self) -> Option<&dyn TypedTarget> {
+        None
+    }
+
     /// How hardware loops are to be made, if the function can have any.
     fn hardware_loops(&self) -> Option<(HardwareLoops, &dyn LoopIntrinsics)> {
         None
@@ -46,6 +51,11 @@ pub(crate) trait Host {
 }
 
 pub(crate) enum PassOutcome<'a> {
+    /// Of a loop that is marked to be jammed, or lies within one that is jammed.
+    Jammed {
+        header: Block,
+        outcome: JamOutcome,
+    },
     /// Of every loop, or why none can be touched.
     Unrolled(Result<Vec<UnrollOutcome>, Failure>),
     Pipelined {
@@ -58,6 +68,18 @@ pub(crate) enum PassOutcome<'a> {
         header: Block,
         result: Result<(), Declined>,
     },
+}
+
+pub(crate) enum JamOutcome {
+    Jammed {
+        factor: u64,
+        overlap_tests: usize,
+    },
+    /// A loop round it is jammed.
+    Enclosed {
+        is_marked: bool,
+    },
+    Left(Failure),
 }
 
 /// What became of a loop. Its copies in an unrolled outer loop can fare differently, so both results may be set. If

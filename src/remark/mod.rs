@@ -49,6 +49,14 @@ pub(crate) enum Obstacle {
     Registers,
     /// The checker has run out of steps.
     Cases,
+    /// The rest are for loops that are marked to be jammed.
+    NoInnerLoop,
+    Enclosed,
+    Call,
+    StatedVolatile,
+    Factor,
+    FewTrips,
+    NarrowPointers,
 }
 
 /// [`Reason::describe`] says what each means.

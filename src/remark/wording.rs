@@ -290,6 +290,23 @@ impl super::Obstacle {
                 "it is not jammed, since each trip may use what the one before has made",
                 "write the results to an array of their own",
             ),
+            Self::NoInnerLoop => (
+                "it is marked to be jammed, but holds no other loop",
+                "mark the loop round it, or keep the compiler from unrolling the loop within it",
+            ),
+            Self::Enclosed => ("it lies within a loop that is jammed, and only one loop of a nest is", "none needed"),
+            Self::Call => (
+                "it is not jammed, since it holds a call with effects, an atomic access or another barrier",
+                "take that out of the nest, or have the call inlined",
+            ),
+            Self::StatedVolatile => {
+                ("it is not jammed, since an access within it is volatile", "drop `volatile` where it is not needed")
+            }
+            Self::Factor => ("it is not jammed, since its factor is above 32", "ask for a smaller factor"),
+            Self::FewTrips => {
+                ("it is not jammed, since it makes fewer trips than the factor", "ask for a smaller factor")
+            }
+            Self::NarrowPointers => ("it is not jammed, since pointers have fewer than 32 bits", "none needed"),
             Self::Size => ("it is too large to be jammed", "split it into smaller nests"),
             Self::Registers => ("it is not jammed, since two trips need more registers than there are", "none needed"),
         }

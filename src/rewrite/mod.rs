@@ -38,7 +38,9 @@ pub(crate) use expand::expand;
 pub(crate) use expose_count::{Reshaping, expose_counts};
 pub(crate) use fast_path::{FastPath, VersionedLoop, VersioningParams};
 pub(crate) use finished::{NestCycles, Placement, RepeatedGuard, Rewrite, Summary};
-pub(crate) use nest::{EmittedNest, LikelyValues, NestShape, NestTree, OtherCounts, WeightedPath, lift_nest};
+pub(crate) use nest::{
+    EmittedNest, JammedFunction, LikelyValues, NestShape, NestTree, OtherCounts, TypedNest, WeightedPath, lift_nest,
+};
 pub(crate) use one_block::OneBlock;
 pub(crate) use overlap::{OverlapTest, overlap_tests};
 pub(crate) use preheaders::Preheaders;

@@ -7,10 +7,10 @@ use crate::format::Change;
 use crate::format::llvm::{Body, Intrinsics, Module};
 use crate::ir::{Block, Function};
 use crate::isa;
-use crate::machine::{Cpu, LoopIntrinsics};
+use crate::machine::{Cpu, LoopIntrinsics, TypedTarget};
 use crate::options::{HardwareLoops, Options, Pass};
-use crate::pass::{Assessment, Host, PassOutcome, UnrollOutcome, why_not_unrolled};
-use crate::remark::{Declined, Failure, Reason, UnsupportedConstruct};
+use crate::pass::{Assessment, Host, JamOutcome, PassOutcome, UnrollOutcome, why_not_unrolled};
+use crate::remark::{Declined, Failure, Obstacle, Reason, UnsupportedConstruct};
 use crate::report::{LoopReport, Remark, RewriteReport};
 use crate::rewrite::Summary;
 use crate::schedule::ScheduleAnnotation;
@@ -28,6 +28,8 @@ pub(super) struct LlvmHost<'a> {
     /// The loops of the source, and a report for each.
     loops: &'a [Loop],
     reports: &'a mut [LoopReport],
+    /// By report. They are entered last, since the later passes speak of the same loops.
+    jams: Vec<(usize, JamOutcome)>,
     /// Changes to the text of a function that is not written anew.
     pub comments: Vec<Change>,
 }
@@ -43,7 +45,28 @@ impl<'a> LlvmHost<'a> {
     ) -> Self {
         let form = hardware_loop_form(module, body, options, cpu);
         let intrinsics = form.map(|form| Intrinsics { module, form, hardware: module.hardware(body) });
-        LlvmHost { module, body, options, cpu, intrinsics, loops, reports, comments: Vec::new() }
+        LlvmHost { module, body, options, cpu, intrinsics, loops, reports, jams: Vec::new(), comments: Vec::new() }
+    }
+
+    /// Enters what became of the loops that are marked to be jammed, once all passes have run.
+    pub fn report_jams(&mut self) {
+        for (index, outcome) in std::mem::take(&mut self.jams) {
+            let report = &mut self.reports[index];
+            match outcome {
+                JamOutcome::Jammed { factor, overlap_tests } => {
+                    let rewrite =
+                        RewriteReport { unroll: factor, overlap_tests, ..RewriteReport::of(Pass::UnrollAndJam) };
+                    report.rewrite = Some(rewrite);
+                    report.remark = None;
+                }
+                JamOutcome::Enclosed { is_marked } => {
+                    if is_marked || report.rewrite.is_none() {
+                        self.decline(index, &Reason::Nest(Obstacle::Enclosed).into());
+                    }
+                }
+                JamOutcome::Left(failure) => self.decline(index, &failure),
+            }
+        }
     }
 
     /// The report of the source's loop which the one with this header is, or was made from.
@@ -146,6 +169,9 @@ impl<'a> LlvmHost<'a> {
 impl Host for LlvmHost<'_> {
     fn admits(&mut self, pass: Pass, function: &Function) -> Result<bool, Error> {
         match pass {
+            Pass::UnrollAndJam => {
+                Ok(self.loops.iter().any(|it| function.blocks[it.header].marks.stated_hints().asks_to_jam()))
+            }
             Pass::Unroll => Ok(self.has_loop_to_unroll(function)),
             Pass::Pipeline => self.pipelines(),
             _ => Ok(self.options.runs(pass)),
@@ -154,6 +180,9 @@ impl Host for LlvmHost<'_> {
 
     fn record(&mut self, function: &Function, outcome: PassOutcome) -> Result<(), Error> {
         match outcome {
+            PassOutcome::Jammed { header, outcome } => {
+                self.jams.extend(self.report_index(function, header).map(|index| (index, outcome)));
+            }
             PassOutcome::Unrolled(Ok(outcomes)) => {
                 for outcome in outcomes {
                     self.record_unrolled(function, outcome);
@@ -194,6 +223,10 @@ impl Host for LlvmHost<'_> {
             return Ok(Err(Reason::Unsupported(CROWDED)));
         }
         Ok(Ok(None))
+    }
+
+    fn typed_target(&self) -> Option<&dyn TypedTarget> {
+        Some(self.module)
     }
 
     fn hardware_loops(&self) -> Option<(HardwareLoops, &dyn LoopIntrinsics)> {

@@ -94,6 +94,7 @@ impl<'a> LlvmJob<'a> {
         let mut host = LlvmHost::new(module, body, options, cpu, &lifted.loops, reports);
         let mut whole = WholeFunction { function, name: &body.name, target: module, cpu, options, budget: &mut budget };
         let changed_by = run_on_function(&mut whole, &mut host)?;
+        host.report_jams();
         for (span, text) in host.comments {
             self.editor.replace(span, text.into());
         }
@@ -114,7 +115,8 @@ impl<'a> LlvmJob<'a> {
         changed_by: &[Pass],
         reports: &mut [LoopReport],
     ) -> bool {
-        let mut changes = Changes { repeats: changed_by.contains(&Pass::Unroll), ..Changes::default() };
+        let repeats = changed_by.contains(&Pass::Unroll) || changed_by.contains(&Pass::UnrollAndJam);
+        let mut changes = Changes { repeats, ..Changes::default() };
         if changed_by.contains(&Pass::Pipeline) {
             changes.interleaves = true;
             changes.is_stale = Some(states_schedule);

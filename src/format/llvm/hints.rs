@@ -7,6 +7,7 @@ use super::module::Module;
 use crate::ir::Hints;
 
 const UNROLL_DISABLE: &str = "unroll.disable";
+const JAM_DISABLE: &str = "unroll_and_jam.disable";
 const PIPELINE_DISABLE: &str = "pipeline.disable";
 
 impl<'a> Module<'a> {
@@ -27,6 +28,9 @@ impl<'a> Module<'a> {
                 "unroll.count" => hints.factor = value.parse().ok(),
                 UNROLL_DISABLE => hints.dont_unroll = true,
                 "unroll.runtime.disable" => hints.no_remainder = true,
+                "unroll_and_jam.enable" => hints.jam = !matches!(value, "false" | "0"),
+                "unroll_and_jam.count" => hints.jam_factor = value.parse().ok(),
+                JAM_DISABLE => hints.dont_jam = true,
                 PIPELINE_DISABLE => hints.dont_pipeline = !matches!(value, "false" | "0"),
                 "mustprogress" => hints.must_end = true,
                 "disable_nonforced" => only_forced = true,
@@ -34,6 +38,7 @@ impl<'a> Module<'a> {
             }
         }
         hints.dont_unroll |= only_forced && !hints.unroll && hints.factor.is_none();
+        hints.dont_jam |= only_forced && !hints.jam && hints.jam_factor.is_none();
         hints.dont_pipeline |= only_forced;
         hints
     }
@@ -41,18 +46,22 @@ impl<'a> Module<'a> {
     /// Whether the node that the hints come from, or the lack of one, still says what they do.
     pub(super) fn states(&self, hints: Hints) -> bool {
         let own = hints.node.map(|node| self.hints(node)).unwrap_or_default();
-        own.dont_unroll == hints.dont_unroll && own.dont_pipeline == hints.dont_pipeline
+        own.dont_unroll == hints.dont_unroll
+            && own.dont_jam == hints.dont_jam
+            && own.dont_pipeline == hints.dont_pipeline
     }
 
     /// A new node for a loop with these hints, which has the other properties of the one that they come from.
     pub(super) fn loop_node(&self, hints: Hints, nodes: &mut NewNodes) -> Vec<u8> {
         let own = hints.node.map(|node| self.hints(node)).unwrap_or_default();
         let unrolled = hints.dont_unroll && !own.dont_unroll;
+        let jammed = hints.dont_jam && !own.dont_jam;
         let pipelined = hints.dont_pipeline && !own.dont_pipeline;
         let is_stale = |name: &str| match name {
             // The iterations of a kernel depend on each other even where the original ones did not.
             "parallel_accesses" => pipelined,
-            "estimated_trip_count" => unrolled || pipelined,
+            "estimated_trip_count" => unrolled || jammed || pipelined,
+            _ if name.starts_with("unroll_and_jam.") => jammed,
             _ => (unrolled && name.starts_with("unroll.")) || (pipelined && name.starts_with("pipeline.")),
         };
 
@@ -67,6 +76,9 @@ impl<'a> Module<'a> {
         let name = |name: &str| format!("!\"llvm.loop.{name}\"").into_bytes();
         if unrolled {
             properties.push(nodes.tuple(&[name(UNROLL_DISABLE)]));
+        }
+        if jammed {
+            properties.push(nodes.tuple(&[name(JAM_DISABLE)]));
         }
         if pipelined {
             properties.push(nodes.tuple(&[name(PIPELINE_DISABLE), b"i1 true".into()]));

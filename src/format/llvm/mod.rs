@@ -17,6 +17,7 @@ mod lift;
 mod loop_unit;
 mod metadata;
 mod module;
+mod nest_target;
 mod parse;
 mod schedule_comments;
 mod statement;

@@ -27,14 +27,14 @@ pub(crate) fn spelled(text: &str, arguments: usize, meaning: Option<Meaning>, ef
     })
 }
 
-struct LlvmEmitter<'a> {
-    module: &'a Module<'a>,
-    function: &'a mut Function,
-    block: Block,
+pub(super) struct LlvmEmitter<'a> {
+    pub module: &'a Module<'a>,
+    pub function: &'a mut Function,
+    pub block: Block,
 }
 
 impl LlvmEmitter<'_> {
-    fn append(&mut self, text: &str, meaning: Option<Meaning>, args: &[Value], ty: Type) -> Value {
+    pub fn append(&mut self, text: &str, meaning: Option<Meaning>, args: &[Value], ty: Type) -> Value {
         let op = spelled(text, args.len(), meaning.or(Some(Meaning::Unknown)), Effect::None);
         self.function.append(self.block, op, args, ty)
     }
@@ -48,7 +48,7 @@ impl LlvmEmitter<'_> {
     }
 
     /// The value as an integer of this width.
-    fn resized(&mut self, value: Value, width: u8, signed: bool) -> Value {
+    pub fn resized(&mut self, value: Value, width: u8, signed: bool) -> Value {
         let own = self.width(value);
         let opcode = match self.function.ty(value) {
             Type::Int(_) if own == width => return value,
@@ -65,7 +65,7 @@ impl LlvmEmitter<'_> {
     }
 
     /// Both sides have the same type.
-    fn binary(&mut self, opcode: &str, integer: Integer, sides: [Value; 2]) -> Value {
+    pub fn binary(&mut self, opcode: &str, integer: Integer, sides: [Value; 2]) -> Value {
         let from = self.width(sides[0]);
         let constants = sides.map(|side| self.function.as_constant(side));
         let to = if matches!(integer, Integer::Compare(_)) { 1 } else { from };
@@ -116,29 +116,47 @@ impl LlvmEmitter<'_> {
         }
     }
 
-    /// The pointer plus so many bytes. A typed pointer is cast to `i8*` for that, and back.
+    /// The pointer as one of another type.
+    pub fn cast(&mut self, pointer: Value, ty: Type) -> Value {
+        if self.function.ty(pointer) == ty {
+            return pointer;
+        }
+        let same = Meaning::Linear(Linear::offset(self.module.word(), 0, 0));
+        self.append("bitcast {t0} {0} to {t}", Some(same), &[pointer], ty)
+    }
+
+    /// A typed pointer is cast to `i8*`.
+    fn byte_pointer(&mut self, pointer: Value) -> Value {
+        let types = &self.module.types;
+        let Some(&TypeShape::Pointer { to: Some(_), space }) =
+            types.id(self.function.ty(pointer)).map(|id| types.shape(id))
+        else {
+            return pointer;
+        };
+        let bytes = types.find(&TypeShape::Pointer { to: types.find(&TypeShape::Integer(8)), space });
+        self.cast(pointer, types.lifted(bytes))
+    }
+
+    /// The pointer plus so many bytes, in its own type.
     fn moved(&mut self, pointer: Value, by: i64) -> Value {
         if by == 0 {
             return pointer;
         }
-        let types = &self.module.types;
         let word = self.module.word();
-        let own = self.function.ty(pointer);
-        let bytes = match types.id(own).map(|id| types.shape(id)) {
-            Some(&TypeShape::Pointer { to: Some(_), space }) => {
-                types.lifted(types.find(&TypeShape::Pointer { to: types.find(&TypeShape::Integer(8)), space }))
-            }
-            _ => own,
-        };
-
-        let offset = |by| Some(Meaning::Linear(Linear::offset(word, 0, by)));
-        let cast = |emitter: &mut Self, value, ty| {
-            if own == bytes { value } else { emitter.append("bitcast {t0} {0} to {t}", offset(0), &[value], ty) }
-        };
-        let base = cast(self, pointer, bytes);
+        let base = self.byte_pointer(pointer);
         let by = sign_extend(by, word);
-        let moved = self.append(&format!("getelementptr i8, {{t0}} {{0}}, i{word} {by}"), offset(by), &[base], bytes);
-        cast(self, moved, own)
+        let text = format!("getelementptr i8, {{t0}} {{0}}, i{word} {by}");
+        let moved =
+            self.append(&text, Some(Meaning::Linear(Linear::offset(word, 0, by))), &[base], self.function.ty(base));
+        self.cast(moved, self.function.ty(pointer))
+    }
+
+    /// The pointer plus a word of bytes, as a pointer to bytes.
+    pub fn moved_by(&mut self, pointer: Value, bytes: Value) -> Value {
+        let word = self.module.word();
+        let base = self.byte_pointer(pointer);
+        let sum = Integer::Add.meaning(word, word, &[None, None]);
+        self.append("getelementptr i8, {t0} {0}, {t1} {1}", sum, &[base, bytes], self.function.ty(base))
     }
 
     fn scalar(&mut self, op: Scalar, width: u8, args: &[Value]) -> Value {

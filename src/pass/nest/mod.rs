@@ -4,6 +4,7 @@
 
 mod finish;
 mod price;
+mod requested;
 
 use super::context::Context;
 use super::cost_model::{TripCounts, worthwhile};
@@ -19,6 +20,7 @@ use crate::remark::{Failure, Obstacle, Reason, UnlessBug};
 use crate::rewrite::{NestCycles, NestShape, NestTree, OtherCounts, Rewrite, lift_nest};
 use finish::{FinishedNest, finish};
 use price::NestPricer;
+pub(super) use requested::jam_function;
 
 fn lift(context: Context, pass: Pass, window: Option<i64>) -> Result<NestTree, Obstacle> {
     let Context { function, options, env, profile, .. } = context;

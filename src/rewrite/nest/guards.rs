@@ -71,6 +71,8 @@ struct Planner<'a> {
     small: BTreeSet<Quantity>,
     /// The most bits that each small invariant may have.
     limits: BTreeMap<Quantity, u32>,
+    /// Constants alone take some value too near to wrapping, so no limit helps.
+    may_wrap: bool,
     overlap_tests: usize,
 }
 
@@ -88,6 +90,7 @@ pub(super) fn plan(
         streams,
         small: BTreeSet::new(),
         limits: BTreeMap::new(),
+        may_wrap: false,
         overlap_tests: 0,
     };
     let mut top = Scope::default();
@@ -102,10 +105,13 @@ pub(super) fn plan(
     }
     for (index, one) in stored.iter().enumerate() {
         for other in stored.iter().take(index) {
-            top.apart.push(planner.overlap_test(one, other)?);
+            top.apart.extend(planner.overlap_test(one, other)?);
         }
     }
     planner.test_loads(&mut top, &stored, &BTreeMap::new())?;
+    if planner.may_wrap {
+        return Err(Obstacle::Size);
+    }
     if planner.limits.values().any(|&bits| bits < FEWEST_SMALL_BITS) || planner.overlap_tests > MOST_OVERLAP_TESTS {
         return Err(Obstacle::Size);
     }
@@ -207,6 +213,7 @@ impl Planner<'_> {
         let terms = bound.terms().count() as u64;
         for (factors, coefficient) in bound.terms() {
             let taken = coefficient.unsigned_abs().saturating_mul(terms).max(1).ilog2() + SPARE_BITS;
+            self.may_wrap |= factors.is_empty() && taken > u32::from(bits);
             for &factor in factors {
                 let limit = self.limits.entry(factor).or_insert(SMALL_BITS);
                 *limit = (*limit).min(u32::from(bits).saturating_sub(taken) / factors.len() as u32);
@@ -268,12 +275,13 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// One comparison tells that two runs of bytes share none, wherever they lie and even if they wrap.
+    /// One comparison tells that two runs of bytes share none, wherever they lie and even if they wrap. Runs in
+    /// objects that are apart need none.
     fn overlap_test(
         &mut self,
         one: (&Polynomial, &OffsetRange),
         other: (&Polynomial, &OffsetRange),
-    ) -> Result<IndexTest, Obstacle> {
+    ) -> Result<Option<IndexTest>, Obstacle> {
         let distance = &(other.0 + &other.1.end) - &(one.0 + &one.1.start);
         let lengths = &one.1.length() + &other.1.length();
         let placed = distance.replaced(|variable| self.nest.placed(variable, &self.streams.pointers));
@@ -283,8 +291,15 @@ impl Planner<'_> {
             return Err(Obstacle::Dependence);
         }
         self.fit(&lengths, &Vec::new(), self.word);
+        if self.nest.are_apart(&self.streams, [one.0, other.0]) {
+            return Ok(None);
+        }
         self.overlap_tests += 1;
-        Ok(IndexTest { predicate: Predicate::Uge, width: self.word, sides: [distance.offset(-1), lengths.offset(-1)] })
+        Ok(Some(IndexTest {
+            predicate: Predicate::Uge,
+            width: self.word,
+            sides: [distance.offset(-1), lengths.offset(-1)],
+        }))
     }
 
     /// `covered` has what the outer scopes have tested.
@@ -305,7 +320,7 @@ impl Planner<'_> {
         own.retain(|base, extent| !covered.get(base).is_some_and(|outer| lies_within(extent, outer)));
         for loaded in &own {
             for written in stored {
-                scope.apart.push(self.overlap_test(loaded, written)?);
+                scope.apart.extend(self.overlap_test(loaded, written)?);
             }
         }
 

@@ -12,6 +12,8 @@ pub(super) enum InvariantSource {
     Extended { inner: Polynomial, bits: u8, signed: bool },
     /// A word, shifted right.
     Quotient(Polynomial, u8),
+    /// A word, divided by what is no power of two.
+    Divided(Polynomial, i64),
     /// A result of an instruction that has no polynomial for a meaning.
     Made(Recipe, usize),
     /// What a loop's variable holds at the start of some trip, while it is not yet known how that changes.
@@ -35,7 +37,7 @@ impl PartialEq for Recipe {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Held {
     Index(Index),
-    /// A result of an instruction on indices that sets flags. Flags are never kept, but set again where they are read.
+    /// A result of an instruction on indices that sets flags or compares. Flags are never kept, but set again where they are read.
     Flags(Box<Recipe>, usize),
     Data(Value),
 }
@@ -113,9 +115,9 @@ impl Invariants {
         }
         let newest = match &source {
             InvariantSource::Entering(_) => 0,
-            InvariantSource::Extended { inner, .. } | InvariantSource::Quotient(inner, _) => {
-                self.newest_placeholder(inner.variables())
-            }
+            InvariantSource::Extended { inner, .. }
+            | InvariantSource::Quotient(inner, _)
+            | InvariantSource::Divided(inner, _) => self.newest_placeholder(inner.variables()),
             InvariantSource::Made(recipe, _) => self.newest_placeholder(recipe.args.iter().flat_map(Held::variables)),
             InvariantSource::Placeholder(number) => *number,
         };
@@ -159,12 +161,22 @@ impl Invariants {
         self.ratios().any(|(ratio, _)| value.mentions(ratio))
     }
 
-    /// Of a number that is not negative and a power of two, rounded down. `None` unless that divides the counters' steps.
+    /// The value of the source that the variable stands for, if there is one.
+    pub fn value(&self, variable: Quantity) -> Option<Value> {
+        match self.source(variable)? {
+            InvariantSource::Entering(value) => Some(*value),
+            InvariantSource::Made(recipe, result) => Some(recipe.inst.results[*result]),
+            _ => None,
+        }
+    }
+
+    /// Of a number that is not negative and a constant, rounded down. `None` unless that divides the counters' steps.
     pub fn quotient(&mut self, dividend: &Polynomial, divisor: i64) -> Option<Polynomial> {
         let start = dividend.at_start();
         let moving = (dividend - &start).divided(divisor)?;
         let quotient = match (start.without_constant().divided(divisor), start.constant()) {
             (Some(whole), constant) => whole.offset(constant.div_euclid(divisor)),
+            (None, _) if divisor.count_ones() > 1 => self.variable(InvariantSource::Divided(start, divisor)).into(),
             (None, _) => self.variable(InvariantSource::Quotient(start, divisor.ilog2() as u8)).into(),
         };
         Some(&quotient + &moving)

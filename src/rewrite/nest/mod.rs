@@ -11,10 +11,12 @@ mod course;
 mod delay_line;
 mod dependence;
 mod emit;
+mod env;
 mod footprint;
 mod guards;
 mod interleaved;
 mod invariants;
+mod isolate;
 mod lift;
 mod promote;
 mod redundancy;
@@ -23,6 +25,7 @@ mod short;
 mod simplify;
 mod strip;
 mod tree;
+mod typed;
 mod whole;
 
 use crate::analysis::Polynomial;
@@ -30,21 +33,33 @@ use crate::machine::{LoopUnit, RegisterEnv};
 use crate::remark::Obstacle;
 pub(crate) use course::WeightedPath;
 pub(crate) use emit::EmittedNest;
+use env::NestEnv;
 pub(crate) use lift::lift_nest;
 pub(crate) use sample::LikelyValues;
 pub(crate) use short::OtherCounts;
+pub(crate) use typed::{JammedFunction, TypedNest};
 pub(crate) use whole::{NestShape, NestTree};
 
 impl NestTree {
     /// New blocks that run the nest in this shape, or leave it to the original. `sample` has likely values.
     pub fn rewritten(
-        mut self,
+        self,
         shape: &NestShape,
         sample: &LikelyValues,
         env: &RegisterEnv,
         unit: Option<&LoopUnit>,
     ) -> Result<EmittedNest, Obstacle> {
-        let machine = env.machine;
+        self.rewritten_for(shape, sample, NestEnv::Registers(env), unit)
+    }
+
+    fn rewritten_for(
+        mut self,
+        shape: &NestShape,
+        sample: &LikelyValues,
+        env: NestEnv,
+        unit: Option<&LoopUnit>,
+    ) -> Result<EmittedNest, Obstacle> {
+        let machine = env.target();
         let count = self.root().count.clone();
         strip::assume_whole_trips(&mut self, shape);
         interleaved::join_interleaved(&mut self, machine.word());

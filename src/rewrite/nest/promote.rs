@@ -78,7 +78,9 @@ fn can_forward(own: &[&NestAccess], nest: &NestTree, machine: &dyn NestTarget) -
 /// Whether all of a value above so many bytes is zero.
 fn fills_at_most(value: Value, bytes: i64, nest: &NestTree, machine: &dyn NestTarget) -> bool {
     let fits = |bits: u8| i64::from(bits) <= 8 * bytes;
-    if matches!(nest.function.ty(value), Type::Int(bits) | Type::Vector(bits) if fits(bits)) {
+    // A type that only the format knows is stored whole.
+    let ty = nest.function.ty(value);
+    if matches!(ty, Type::Int(bits) | Type::Vector(bits) if fits(bits)) || matches!(ty, Type::Named { .. }) {
         return true;
     }
     // For each value, those that it may be. One that has none here is not known to fit.

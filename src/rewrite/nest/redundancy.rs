@@ -9,19 +9,19 @@ use super::NestTree;
 use super::footprint::Streams;
 use super::tree::{Carried, NestAccess, NestLoop, Node, Renaming, for_each_mut, has_loop};
 use crate::analysis::Polynomial;
-use crate::ir::{Function, Inst, Value};
-use crate::machine::{Machine, bank};
+use crate::ir::{Function, Inst, Type, Value};
+use crate::machine::NestTarget;
 
 struct Remover<'a> {
     function: &'a mut Function,
     streams: &'a Streams,
-    machine: &'a dyn Machine,
+    machine: &'a dyn NestTarget,
     keeps_loads: bool,
     renaming: Renaming,
 }
 
 /// With `keeps_loads`, values also stay in their registers from trip to trip.
-pub(super) fn remove_redundancy(nest: &mut NestTree, streams: &Streams, keeps_loads: bool, machine: &dyn Machine) {
+pub(super) fn remove_redundancy(nest: &mut NestTree, streams: &Streams, keeps_loads: bool, machine: &dyn NestTarget) {
     hoist_literals(nest);
     let renaming = Renaming::default();
     Remover { function: &mut nest.function, streams, machine, keeps_loads, renaming }.sequence(&mut nest.nodes);
@@ -74,9 +74,11 @@ impl Remover<'_> {
     fn is_pure(&self, node: &Node) -> bool {
         match node {
             Node::Compute(inst) if inst.op.is_implicit() => false,
-            Node::Compute(inst) => {
-                inst.args.iter().chain(&inst.results).all(|&it| bank(self.function.ty(it)).is_some())
-            }
+            Node::Compute(inst) => inst
+                .args
+                .iter()
+                .chain(&inst.results)
+                .all(|&it| !matches!(self.function.ty(it), Type::Flags | Type::Special(_))),
             Node::Index(..) => true,
             _ => self.as_steady_load(node).is_some(),
         }

@@ -1,6 +1,7 @@
 //! A nest with all that ties it to its function, and the shapes that it may be given.
 
 use super::course::Course;
+use super::footprint::Streams;
 use super::invariants::{Held, Invariants};
 use super::tree::{NestLoop, Node, Outline, accesses, has_loop, loops, size};
 use crate::analysis::{Polynomial, Quantity};
@@ -27,6 +28,8 @@ pub(super) struct StackVariable {
 pub(crate) struct NestTree {
     /// The source, with the values of the tree added.
     pub(super) function: Function,
+    /// The block that jumps to the original.
+    pub(super) preheader: Block,
     pub(super) invariants: Invariants,
     /// The outermost loop is the only loop among these.
     pub(super) nodes: Vec<Node>,
@@ -48,7 +51,7 @@ pub(crate) struct NestTree {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct NestShape {
     /// How many trips of the outermost loop run together. Each later factor takes what the one before leaves, and the
-    /// original takes the rest. All are powers of two.
+    /// original takes the rest. Where there are several, all are powers of two.
     pub factors: Vec<i64>,
     /// Of the innermost loops within it.
     pub unroll: i64,
@@ -118,6 +121,15 @@ impl NestTree {
     pub fn repeats_accesses(&self) -> bool {
         let all = || accesses(&self.nodes).map(|access| &access.address);
         all().any(|address| all().any(|other| *other == address + &address.step(self.counter)))
+    }
+
+    /// Whether the format says that the accesses with these two bases go to different objects.
+    pub(super) fn are_apart(&self, streams: &Streams, bases: [&Polynomial; 2]) -> bool {
+        let [ones, others] = bases.map(|base| {
+            let own = accesses(&self.nodes).filter(|access| streams.base(&access.address) == *base);
+            own.map(|access| access.inst.op.memory.unwrap_or_default().object).collect::<Vec<_>>()
+        });
+        ones.iter().all(|one| others.iter().all(|&other| one.is_apart_from(other)))
     }
 
     pub fn outline(&self) -> String {

@@ -17,7 +17,7 @@ use crate::ir::{Block, Function, Origin, Value};
 pub(super) struct Records<'m> {
     module: &'m Module<'m>,
     body: &'m Body,
-    /// The blocks of the source that have an instruction with more than one copy.
+    /// The blocks of the source that have a label or an instruction with more than one copy.
     copied: SecondaryMap<Block, bool>,
     interleaves: bool,
     /// The last statement that the run has passed.
@@ -39,7 +39,7 @@ impl<'m> Records<'m> {
         let mut seen = FxHashSet::default();
         for data in order.iter().map(|&block| &function.blocks[block]) {
             let insts = data.insts.iter().filter(|inst| inst.op.spelling.is_empty()).filter_map(|inst| inst.origin);
-            for at in insts {
+            for at in insts.chain(data.marks.label) {
                 copied[module.statements[at].block] |= !seen.insert(at);
             }
         }

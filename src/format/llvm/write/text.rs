@@ -156,8 +156,9 @@ impl BodyWriter<'_> {
             self.attachments(at, |kind| kind == "!dbg");
         }
 
-        // A call without its values is the declaration of its callee.
+        // A call without its values is the declaration of its callee. The copy of a call needs none.
         if let Some(call) = inst.op.spelling.strip_prefix("call ")
+            && !inst.origin.is_some_and(|at| self.module.statements[at].is_call())
             && let Some(name) = call.split_once('@').and_then(|(_, rest)| rest.split('(').next())
         {
             let signature = String::from_utf8_lossy(&self.expand(inst, false)?).replace(" ,", ",").replace(" )", ")");

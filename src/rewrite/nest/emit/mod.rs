@@ -14,10 +14,12 @@
 
 mod loops;
 mod numbers;
+mod typed;
 
 use rustc_hash::FxHashMap;
 
 use super::course::{Course, WeightedPath};
+use super::env::NestEnv;
 use super::footprint::Streams;
 use super::guards::{Guard, NestGuards};
 use super::invariants::{Held, InvariantSource, Invariants};
@@ -26,7 +28,7 @@ use super::tree::{Decision, IndexTest, NestAccess, NestChoice, Node, Renaming, h
 use super::whole::{NestTree, StackVariable, Way};
 use crate::analysis::{Polynomial, Quantity};
 use crate::ir::{Block, Condition, Edge, Function, Inst, Predicate, Terminator, Type, Value};
-use crate::machine::{LoopUnit, Machine, RegisterEnv};
+use crate::machine::{LoopUnit, NestTarget};
 use crate::remark::Obstacle;
 use crate::rewrite::dead_code::remove_dead_code;
 use numbers::Known;
@@ -53,6 +55,10 @@ pub(crate) struct EmittedNest {
 }
 
 impl EmittedNest {
+    pub(super) fn course(&self) -> &[Course] {
+        &self.course
+    }
+
     /// The way through the new blocks, and how many trips of the outermost loop they make.
     pub fn path(&self, sample: &LikelyValues) -> (WeightedPath, i64) {
         let mut sample = sample.extended_to(&self.invariants);
@@ -67,7 +73,8 @@ struct NestEmitter<'a> {
     invariants: &'a Invariants,
     streams: &'a Streams,
     stack_variables: &'a [StackVariable],
-    machine: &'a dyn Machine,
+    env: NestEnv<'a>,
+    machine: &'a dyn NestTarget,
     unit: Option<&'a LoopUnit>,
     word: u8,
     /// The one that is being filled.
@@ -78,6 +85,8 @@ struct NestEmitter<'a> {
     pointers: FxHashMap<Value, Polynomial>,
     /// What is at hand in this block.
     known: Vec<Known>,
+    /// Where values have types: each invariant of the source once it is frozen, in its own type and as a word or pointer.
+    settled: Vec<(Quantity, Value, Value)>,
     /// The value of the function for each of the tree.
     names: Renaming,
     /// The blocks after the nest in which the saved registers are back.
@@ -91,17 +100,29 @@ pub(super) fn emit(
     nest: NestTree,
     guards: &NestGuards,
     [count, done]: [Polynomial; 2],
-    env: &RegisterEnv,
+    env: NestEnv,
     unit: Option<&LoopUnit>,
 ) -> Result<EmittedNest, Obstacle> {
-    let machine = env.machine;
-    let NestTree { function, invariants, nodes, counter, resumption, exit, stack_variables, dead_registers, .. } = nest;
+    let machine = env.target();
+    let NestTree {
+        function,
+        preheader,
+        invariants,
+        nodes,
+        counter,
+        resumption,
+        exit,
+        stack_variables,
+        dead_registers,
+        ..
+    } = nest;
     let mut emitter = NestEmitter {
-        block: function.entry(),
+        block: preheader,
         function,
         invariants: &invariants,
         streams: &guards.streams,
         stack_variables: &stack_variables,
+        env,
         machine,
         unit,
         word: machine.word(),
@@ -110,6 +131,7 @@ pub(super) fn emit(
         kernels: Vec::new(),
         pointers: FxHashMap::default(),
         known: Vec::new(),
+        settled: Vec::new(),
         names: Renaming::default(),
         unsheltered: Vec::new(),
         has_failed: false,
@@ -118,10 +140,11 @@ pub(super) fn emit(
     let [refused, turned_away] = [(); 2].map(|()| emitter.function.add_block());
     emitter.forget_all();
     emitter.go_on();
+    emitter.settle_invariants();
     let first_guard = guards.first.first().map(|_| emitter.block);
     for test in &guards.first {
         let condition = emitter.condition(&test.when(false));
-        if dead_registers <= 0 {
+        if let Some(env) = env.registers().filter(|_| dead_registers <= 0) {
             emitter.lend_register(&test.sides[0], env);
         }
         emitter.branch(condition, turned_away);
@@ -135,7 +158,8 @@ pub(super) fn emit(
     emitter.guards(&guards.others, refused);
     emitter.keep_counts(guards.small.iter().copied());
     emitter.sequence(&nodes);
-    let leaves_inside = env.capacity()[0] < REGISTERS_FOR_LEAVING || !stack_variables.is_empty();
+    let has_few_registers = env.registers().is_some_and(|env| env.capacity()[0] < REGISTERS_FOR_LEAVING);
+    let leaves_inside = has_few_registers || !stack_variables.is_empty();
     if !leaves_inside {
         emitter.go_on();
         emitter.leave_shelter();
@@ -210,6 +234,12 @@ impl NestEmitter<'_> {
     /// Leaves nothing at hand but what the nest is entered with.
     fn forget_all(&mut self) {
         self.known.clear();
+        if self.env.typed().is_some() {
+            for (variable, _, whole) in self.settled.clone() {
+                self.note(variable.into(), whole, true);
+            }
+            return;
+        }
         for (variable, source) in self.invariants.iter() {
             if let InvariantSource::Entering(value) = source {
                 self.note(variable.into(), self.names.of(*value), true);

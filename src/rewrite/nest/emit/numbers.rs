@@ -56,7 +56,15 @@ impl NestEmitter<'_> {
         self.note(polynomial.clone(), value, true);
     }
 
-    pub(super) fn index(&mut self, Index { value, width }: &Index) -> Value {
+    pub(super) fn index(&mut self, index: &Index) -> Value {
+        let Index { value, width } = index;
+        if let Some(settled) = self.settled_index(index) {
+            return settled;
+        }
+        // Some operands have to be literal constants.
+        if let Some(constant) = value.as_constant().filter(|_| self.env.typed().is_some()) {
+            return self.compute(&Meaning::Linear(Linear::constant(*width, constant)), &[]);
+        }
         if *width == self.word { self.value(value) } else { self.sum(value, *width) }
     }
 
@@ -66,13 +74,24 @@ impl NestEmitter<'_> {
         let wanted = moving(polynomial);
         // Of two that are as near, the later one frees the earlier one's register.
         let starts = self.known.iter().rev().filter(|known| moving(&known.polynomial) == wanted);
+        // A pointer keeps the object of the one that it is made from, wherever it comes to point.
+        let pointer = self.pointer_in(polynomial);
+        let starts = starts.filter(|known| self.pointer_in(&known.polynomial) == pointer);
         let rests = starts.map(|known| (Some(known.value), (polynomial - &known.polynomial).reduced(width)));
-        let from_nothing = wanted.is_zero().then(|| (None, polynomial.clone()));
+        let from_nothing = (wanted.is_zero() && pointer.is_none()).then(|| (None, polynomial.clone()));
         let cost = |(start, rest): &(Option<Value>, Polynomial)| self.cost(rest) + usize::from(start.is_some());
         let Some((start, rest)) = from_nothing.into_iter().chain(rests).min_by_key(cost) else {
             self.has_failed = true;
             return self.value(&0.into());
         };
+
+        if let (Some(start), Some(target), Some(_)) = (start, self.env.typed(), pointer) {
+            if rest.is_zero() {
+                return start;
+            }
+            let bytes = self.value(&rest);
+            return target.moved(&mut self.function, self.block, start, bytes);
+        }
 
         let mut linear = Linear::constant(width, rest.constant());
         let mut args = Values::new();
@@ -108,7 +127,7 @@ impl NestEmitter<'_> {
         value
     }
 
-    fn invariant(&mut self, variable: Quantity) -> Value {
+    pub(super) fn invariant(&mut self, variable: Quantity) -> Value {
         let word = self.word;
         match self.invariants.source(variable).cloned() {
             Some(InvariantSource::Entering(value)) => self.names.of(value),
@@ -118,7 +137,15 @@ impl NestEmitter<'_> {
                 let inner = self.value(&inner);
                 self.compute(&Meaning::Linear(linear), &[inner])
             }
-            Some(InvariantSource::Quotient(inner, 0)) => self.value(&inner),
+            Some(InvariantSource::Quotient(inner, 0)) => {
+                let inner = self.value(&inner);
+                self.as_word(inner)
+            }
+            Some(InvariantSource::Divided(inner, divisor)) => {
+                let inner = self.value(&inner);
+                let by = Linear::constant(word, divisor);
+                self.compute(&Meaning::Binary(BinaryOp::Divide, Linear::offset(word, 0, 0), by), &[inner])
+            }
             Some(InvariantSource::Quotient(inner, shift)) => {
                 let inner = self.value(&inner);
                 let by = Linear::constant(word, shift.into());

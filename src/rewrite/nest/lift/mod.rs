@@ -10,7 +10,8 @@ mod values;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::course::Course;
-use super::invariants::{Held, InvariantSource, Invariants};
+use super::env::NestEnv;
+use super::invariants::{Held, Invariants};
 use super::tree::{Assumption, IndexTest, Node};
 use super::whole::{NestTree, StackVariable, Way};
 use crate::analysis::{FlowGraph, Loop, Quantity, find_loops};
@@ -25,6 +26,7 @@ struct NestLifter<'a> {
     source: &'a Function,
     graph: &'a FlowGraph,
     loops: &'a [Loop],
+    env: NestEnv<'a>,
     machine: &'a dyn NestTarget,
     word: u8,
     /// Whether an access may be moved, merged and dropped.
@@ -138,19 +140,34 @@ pub(crate) fn lift_nest(
     is_ordinary: &dyn Fn(&Inst) -> bool,
     window: Option<i64>,
 ) -> Result<NestTree, Obstacle> {
-    let machine = env.machine;
+    lift_at(source, source.entry(), NestEnv::Registers(env), is_ordinary, window)
+}
+
+/// Lifts the loop that `preheader` jumps to. Each loop of the nest passes along its exit all that outlives it.
+pub(super) fn lift_at(
+    source: &Function,
+    preheader: Block,
+    env: NestEnv,
+    is_ordinary: &dyn Fn(&Inst) -> bool,
+    window: Option<i64>,
+) -> Result<NestTree, Obstacle> {
+    let machine = env.target();
     let graph = FlowGraph::of(source);
     let loops = find_loops(&graph);
+    let Terminator::Jump(way_in) = &source.blocks[preheader].terminator else { return Err(Obstacle::Branch) };
+    let root = loops.iter().find(|the_loop| the_loop.header == way_in.to).ok_or(Obstacle::Count)?;
     // A walk would never get out of a cycle with two entries.
     let goes_back = |from: Block, to: Block| graph.position(to) <= graph.position(from);
     let is_latch = |from: Block, to: Block| loops.iter().any(|it| it.header == to && it.contains(from));
-    if graph.order.iter().any(|&from| source.successors(from).any(|to| goes_back(from, to) && !is_latch(from, to))) {
+    let is_side_entry = |from: Block, to: Block| root.contains(to) && goes_back(from, to) && !is_latch(from, to);
+    if root.blocks.iter().any(|&from| source.successors(from).any(|to| is_side_entry(from, to))) {
         return Err(Obstacle::Branch);
     }
     let mut lifter = NestLifter {
         source,
         graph: &graph,
         loops: &loops,
+        env,
         machine,
         word: machine.word(),
         is_ordinary,
@@ -164,27 +181,24 @@ pub(crate) fn lift_nest(
         counters: 0,
         walked: 0,
     };
-    let entry = &source.blocks[source.entry()];
-    for &param in &entry.params {
-        let held = if let Type::Int(_) = source.ty(param) {
-            let entering = lifter.invariants.variable(InvariantSource::Entering(param));
-            lifter.whole(entering.into())
-        } else {
-            Held::Data(param)
-        };
-        lifter.held.insert(param, held);
+    let entering = entering_values(source, preheader, root);
+    for &value in &entering {
+        let held = lifter.entering(value);
+        lifter.held.insert(value, held);
     }
 
     lifter.stack_variables = lifter.find_stack_variables()?;
     lifter.on_stack = lifter.stack_variables.iter().map(|variable| variable.first.clone()).collect();
-    let in_use = entry.params.iter().filter(|&&param| matches!(source.ty(param), Type::Int(_)) && env.competes(param));
+    let dead_registers = env.registers().map_or(0, |env| {
+        let in_use = entering.iter().filter(|&&value| matches!(source.ty(value), Type::Int(_)) && env.competes(value));
+        env.capacity()[0] - in_use.count() as i32
+    });
 
-    let Terminator::Jump(way_in) = &entry.terminator else { return Err(Obstacle::Branch) };
-    let root = loops.iter().find(|the_loop| the_loop.header == way_in.to).ok_or(Obstacle::Count)?;
     let mut sequence = Sequence::default();
     let lifted = lifter.lift_loop(root, lifter.way(way_in).args, &mut sequence)?;
     Ok(NestTree {
         function: lifter.function,
+        preheader,
         invariants: lifter.invariants,
         nodes: sequence.nodes,
         course: sequence.course,
@@ -192,6 +206,15 @@ pub(crate) fn lift_nest(
         resumption: Way { to: root.header, args: lifted.resumed },
         exit: lifted.exit,
         stack_variables: lifter.stack_variables,
-        dead_registers: env.capacity()[0] - in_use.count() as i32,
+        dead_registers,
     })
+}
+
+/// The preheader's parameters, and all else that the nest reads but does not define.
+fn entering_values(source: &Function, preheader: Block, root: &Loop) -> Vec<Value> {
+    let blocks = || root.blocks.iter().map(|&block| &source.blocks[block]);
+    let mut seen: FxHashSet<Value> = blocks().flat_map(|data| data.definitions()).collect();
+    let before = &source.blocks[preheader];
+    let all = before.definitions().chain(before.uses()).chain(blocks().flat_map(|data| data.uses()));
+    all.filter(|&value| seen.insert(value)).collect()
 }

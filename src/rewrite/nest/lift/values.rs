@@ -4,8 +4,8 @@ use super::{NestLifter, Sequence};
 use crate::analysis::{Polynomial, Quantity};
 use crate::facts::Volatility;
 use crate::ir::{
-    AccessKind, Condition, Effect, FlagTest, Formula, Inst, Linear, Meaning, Predicate, Role, Test, Type, Value, mask,
-    sign_extend,
+    AccessKind, Condition, Effect, FlagTest, Formula, Inst, Linear, Meaning, Predicate, Role, Scalar, Test, Type,
+    Value, mask, sign_extend,
 };
 use crate::remark::Obstacle;
 use crate::rewrite::nest::invariants::{Held, InvariantSource, Recipe};
@@ -28,7 +28,37 @@ impl NestLifter<'_> {
         Held::Index(Index { value, width: self.word })
     }
 
+    /// The bits of an index of this type, if it can be one.
+    fn index_width(&self, ty: Type) -> Option<u8> {
+        match (ty, self.env.typed()) {
+            (Type::Int(_), None) => Some(self.word),
+            (Type::Int(width), Some(_)) => Some(width).filter(|&width| width <= self.word),
+            (_, Some(target)) if target.is_pointer(ty) => Some(self.word),
+            _ => None,
+        }
+    }
+
+    /// What a value from outside the nest stands for.
+    pub(super) fn entering(&mut self, value: Value) -> Held {
+        let ty = self.source.ty(value);
+        let Some(width) = self.index_width(ty) else { return Held::Data(value) };
+        // A constant in a register stays there, since it may take several instructions to make.
+        let is_literal = self.env.typed().is_some() && matches!(ty, Type::Int(_));
+        let value = match self.source.as_constant(value).filter(|_| is_literal) {
+            Some(bits) => sign_extend(bits as i64, width).into(),
+            None => self.invariants.variable(InvariantSource::Entering(value)).into(),
+        };
+        Held::Index(Index { value, width })
+    }
+
     pub(super) fn data(&mut self, held: &Held, sequence: &mut Sequence) -> Value {
+        if let (Held::Index(index), Some(_)) = (held, self.env.typed()) {
+            let pointer = self.env.pointer_in(&index.value, &self.invariants, self.source);
+            let pointer = pointer.and_then(|variable| self.invariants.value(variable));
+            let result = self.function.add_value(pointer.map_or(Type::Int(index.width), |it| self.source.ty(it)));
+            sequence.nodes.push(Node::Index(result, index.clone()));
+            return result;
+        }
         held.as_data(&mut sequence.nodes, &mut |model| self.new_like(model))
     }
 
@@ -136,12 +166,21 @@ impl NestLifter<'_> {
     /// A result of an instruction whose arguments are no data, unless the result has to be.
     fn result(&mut self, recipe: &Recipe, result: usize, sequence: &mut Sequence) -> Option<Held> {
         let op = &recipe.inst.op;
-        match self.source.ty(recipe.inst.results[result]) {
-            Type::Flags => return Some(Held::Flags(Box::new(recipe.clone()), result)),
-            Type::Int(_) => {}
-            _ => return None,
+        let ty = self.source.ty(recipe.inst.results[result]);
+        if ty == Type::Flags || matches!(op.meanings[result], Meaning::Compare(..)) {
+            return Some(Held::Flags(Box::new(recipe.clone()), result));
         }
+        let width = self.index_width(ty)?;
+        let is_integer = |ty: Type| matches!(ty, Type::Int(_));
+        let changes_kind = self.env.typed().is_some()
+            && recipe.inst.args.first().is_some_and(|&first| is_integer(self.source.ty(first)) != is_integer(ty));
         let index = match &op.meanings[result] {
+            // An integer that is made of a pointer has no object, so no polynomial may pass from one to the other.
+            _ if changes_kind => None,
+            &Meaning::Scalar { op: Scalar::Or, to: width, .. } => {
+                let bits = self.source.as_constant(recipe.inst.args[1]);
+                bits.and_then(|bits| self.formula(&Formula::Or { width, bits }, &recipe.args, sequence))
+            }
             Meaning::Linear(linear) => {
                 self.linear(linear, &recipe.args, sequence).map(|value| Index { value, width: linear.width })
             }
@@ -152,7 +191,7 @@ impl NestLifter<'_> {
         }
         let is_invariant = recipe.args.iter().all(Held::is_invariant);
         let made = is_invariant.then(|| self.invariants.variable(InvariantSource::Made(recipe.clone(), result)))?;
-        Some(self.whole(made.into()))
+        Some(Held::Index(Index { value: made.into(), width }))
     }
 
     pub(super) fn instruction(&mut self, inst: &Inst, sequence: &mut Sequence) -> Result<(), Obstacle> {
@@ -233,6 +272,12 @@ impl NestLifter<'_> {
     /// What a branch tests, unless that depends on data.
     pub(super) fn test(&mut self, Condition { value, test }: Condition, sequence: &mut Sequence) -> Option<IndexTest> {
         let held = self.held[&value].clone();
+        if let (Held::Flags(recipe, result), Test::Zero { zero, .. }) = (&held, test)
+            && let Meaning::Compare(predicate, lhs, rhs) = &recipe.inst.op.meanings[*result]
+        {
+            let sides = [self.linear(lhs, &recipe.args, sequence)?, self.linear(rhs, &recipe.args, sequence)?];
+            return Some(IndexTest { predicate: *predicate, width: lhs.width, sides }.when(!zero));
+        }
         let mut against = |predicate: Predicate, width: u8, constant: i64| {
             Some(IndexTest::against(predicate, width, self.low_bits(&held, width, sequence)?, constant))
         };
