@@ -45,6 +45,7 @@ pub(crate) enum Obstacle {
     Instruction,
     Volatile,
     Dependence,
+    Wraps,
     Size,
     Registers,
     /// The checker has run out of steps.

@@ -290,6 +290,10 @@ impl super::Obstacle {
                 "it is not jammed, since each trip may use what the one before has made",
                 "write the results to an array of their own",
             ),
+            Self::Wraps => (
+                "it is not jammed, since a counter or an index within it may wrap at small sizes",
+                "count and index with integers as wide as a pointer",
+            ),
             Self::NoInnerLoop => (
                 "it is marked to be jammed, but holds no other loop",
                 "mark the loop round it, or keep the compiler from unrolling the loop within it",

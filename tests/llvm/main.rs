@@ -7,6 +7,7 @@ mod fidelity;
 mod graphs;
 mod hardware_loops;
 mod harness;
+mod nests;
 #[path = "../shared/process.rs"]
 mod process;
 mod requests;

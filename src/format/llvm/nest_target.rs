@@ -10,6 +10,7 @@ use crate::format::integer::Integer;
 use crate::ir::{Block, Effect, Formula, Function, Inst, Meaning, Operation, Scalar, Type, Value};
 use crate::machine::{NestTarget, Target, TypedTarget};
 
+// It offers no division: invariants are computed before the first guard, where the divisor may be zero.
 impl NestTarget for Module<'_> {
     /// An access has no offset of its own.
     fn readdress(&self, op: &Operation, offset: i64) -> Option<Arc<Operation>> {
@@ -90,6 +91,10 @@ impl TypedTarget for Module<'_> {
         let makes_index = statement.ty.and_then(|ty| self.width(ty)).is_some();
         let rules_out_poison = (statement.head..statement.attachments).any(|at| self.tokens.is(at, "noundef"));
         if statement.is_call() && makes_index && (rules_out_poison || op.meanings == [Meaning::Unknown]) {
+            op.effect = Effect::Sticky;
+        }
+        // Two copies of it may disagree, so a loop's test must not be parted from its body there.
+        if statement.opcode == "freeze" {
             op.effect = Effect::Sticky;
         }
         Some(Arc::new(op))

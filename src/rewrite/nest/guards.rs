@@ -109,10 +109,10 @@ pub(super) fn plan(
         }
     }
     planner.test_loads(&mut top, &stored, &BTreeMap::new())?;
-    if planner.may_wrap {
-        return Err(Obstacle::Size);
+    if planner.may_wrap || planner.limits.values().any(|&bits| bits < FEWEST_SMALL_BITS) {
+        return Err(Obstacle::Wraps);
     }
-    if planner.limits.values().any(|&bits| bits < FEWEST_SMALL_BITS) || planner.overlap_tests > MOST_OVERLAP_TESTS {
+    if planner.overlap_tests > MOST_OVERLAP_TESTS {
         return Err(Obstacle::Size);
     }
 

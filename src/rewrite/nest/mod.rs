@@ -63,7 +63,8 @@ impl NestTree {
         let count = self.root().count.clone();
         strip::assume_whole_trips(&mut self, shape);
         interleaved::join_interleaved(&mut self, machine.word());
-        let delay_line = delay_line::join_delay_line(&mut self);
+        // One pointer may stand for another only where it carries no object.
+        let delay_line = env.registers().and_then(|_| delay_line::join_delay_line(&mut self));
         let streams = footprint::Streams { delay_line, ..footprint::Streams::of(&self)? };
         let guards = guards::plan(&self, streams, shape, sample, machine.word())?;
         simplify::remove_dead_nodes(&mut self);

@@ -12,12 +12,12 @@ use super::course::Course;
 use super::env::NestEnv;
 use super::isolate::{IsolatedNest, isolate};
 use super::lift::lift_at;
-use super::tree::{Assumption, Node, descendants};
+use super::tree::{Assumption, Node, descendants, loops};
 use super::{LikelyValues, NestShape, NestTree};
 use crate::analysis::{FlowGraph, Loop, Polynomial, Quantity};
 use crate::ir::{Block, BlockData, Effect, Function, Hints, Origin, Predicate, Type, Value};
 use crate::machine::TypedTarget;
-use crate::options::tuning::NEST_TRIPS;
+use crate::options::tuning::{NEST_TRIPS, USUAL_WINDOW};
 use crate::remark::{Declined, Obstacle, Reason};
 
 /// The guards compute in words, and need this many bits for their limits.
@@ -70,8 +70,7 @@ impl<'a> TypedNest<'a> {
     /// The whole function with a jammed nest before the original, which takes the trips that are left over.
     pub fn jammed(&self, factor: i64) -> Result<JammedFunction, Obstacle> {
         let shape = NestShape { factors: vec![factor], unroll: 1, keeps_loads: true, fewest_trips: factor };
-        // The sample only decides which way round a guard is made. Lanes have to fit within its rows.
-        let sample = LikelyValues::new(&self.tree, &|_, _| NEST_TRIPS[0].max(2 * factor));
+        let sample = self.likely_values(factor);
         let emitted = self.tree.clone().rewritten_for(&shape, &sample, NestEnv::Typed(self.target), None)?;
         let new_headers = headers(emitted.course());
         let mut function = emitted.function;
@@ -97,6 +96,18 @@ impl<'a> TypedNest<'a> {
 
         let sizes = emitted.layout.iter().map(|&block| function.blocks[block].insts.len() as u64 + 1);
         Ok(JammedFunction { new_instructions: sizes.sum(), overlap_tests: emitted.overlap_tests, function })
+    }
+
+    /// They only decide which way round a guard is made, and whether it can hold at all.
+    fn likely_values(&self, factor: i64) -> LikelyValues {
+        let mut sample = LikelyValues::new(&self.tree, &|_, _| NEST_TRIPS[0].max(2 * factor));
+        // The size of a window is taken off an outer count, which leaves it at zero.
+        for inner in loops(&self.tree.nodes).filter(|inner| inner.count.has_no_negative_term()) {
+            if let Some(size) = inner.count.variables().next().filter(|_| sample.of(&inner.count) < 1) {
+                sample.set(size, USUAL_WINDOW);
+            }
+        }
+        sample
     }
 
     /// A polynomial does not say what its pointer points to, so a format with typed pointers needs casts.

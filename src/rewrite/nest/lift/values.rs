@@ -4,8 +4,8 @@ use super::{NestLifter, Sequence};
 use crate::analysis::{Polynomial, Quantity};
 use crate::facts::Volatility;
 use crate::ir::{
-    AccessKind, Condition, Effect, FlagTest, Formula, Inst, Linear, Meaning, Predicate, Role, Scalar, Test, Type,
-    Value, mask, sign_extend,
+    AccessKind, BinaryOp, Condition, Effect, FlagTest, Formula, Inst, Linear, Meaning, Predicate, Role, Scalar, Test,
+    Type, Value, mask, sign_extend,
 };
 use crate::remark::Obstacle;
 use crate::rewrite::nest::invariants::{Held, InvariantSource, Recipe};
@@ -163,6 +163,22 @@ impl NestLifter<'_> {
         Some(Index { value: value.reduced(width), width })
     }
 
+    /// A compiler that has widened an index extends its low half with a mask, or with a shift up and one back. The shift
+    /// back is shorter where it also scales.
+    fn extension_in_place(&mut self, recipe: &Recipe, sequence: &mut Sequence) -> Option<Index> {
+        let [Held::Index(Index { value, width }), Held::Index(right)] = &recipe.args[..] else { return None };
+        let right = right.value.as_constant().filter(|_| *width == 2 * INDEX_BITS)?;
+        let value = if matches!(recipe.inst.op.meanings[0], Meaning::Binary(BinaryOp::And, ..)) {
+            let value = Some(value).filter(|_| right as u64 == mask(INDEX_BITS))?;
+            self.extended(value, INDEX_BITS, false, sequence)?
+        } else {
+            let shift = u8::try_from(right).ok().filter(|&shift| shift <= INDEX_BITS)?;
+            let low = value.divided(1 << INDEX_BITS)?;
+            self.extended(&low, INDEX_BITS, true, sequence)?.times(1 << (INDEX_BITS - shift))
+        };
+        Some(Index { value, width: *width })
+    }
+
     /// A result of an instruction whose arguments are no data, unless the result has to be.
     fn result(&mut self, recipe: &Recipe, result: usize, sequence: &mut Sequence) -> Option<Held> {
         let op = &recipe.inst.op;
@@ -177,6 +193,11 @@ impl NestLifter<'_> {
         let index = match &op.meanings[result] {
             // An integer that is made of a pointer has no object, so no polynomial may pass from one to the other.
             _ if changes_kind => None,
+            Meaning::Scalar { op: Scalar::SignedShiftRight, .. } | Meaning::Binary(BinaryOp::And, ..)
+                if self.env.typed().is_some() =>
+            {
+                self.extension_in_place(recipe, sequence)
+            }
             &Meaning::Scalar { op: Scalar::Or, to: width, .. } => {
                 let bits = self.source.as_constant(recipe.inst.args[1]);
                 bits.and_then(|bits| self.formula(&Formula::Or { width, bits }, &recipe.args, sequence))
