@@ -23,15 +23,19 @@ pub(super) fn join_delay_line(nest: &mut NestTree) -> Option<Polynomial> {
     for (index, base) in bases.iter().enumerate().skip(1) {
         // The loops for remainders read on from the first, and the store goes past them all.
         let (from, start) = if index + 1 < bases.len() { (&bases[0], &bases[0]) } else { (&bases[index - 1], &last) };
-        let distance = nest.invariants.variable(InvariantSource::Quotient(base - from, 0));
-        last = start + &distance.into();
+        let mut distance = base - from;
+        // A difference of two pointers is small where neither of them is.
+        if !distance.has_no_negative_term() {
+            distance = nest.invariants.variable(InvariantSource::Quotient(distance, 0)).into();
+        }
+        last = start + &distance;
         for_each_mut(&mut nest.nodes, &mut |node| match node {
             Node::Access(access) if streams.base(&access.address) == *base => {
                 access.address = &(&access.address - base) + &last;
             }
             _ => {}
         });
-        nest.nodes.insert(0, Node::Assume(Assumption::Small(distance)));
+        nest.nodes.splice(0..0, distance.variables().map(|variable| Node::Assume(Assumption::Small(variable))));
     }
     bases.into_iter().next()
 }

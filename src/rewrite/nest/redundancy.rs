@@ -18,13 +18,16 @@ struct Remover<'a> {
     machine: &'a dyn NestTarget,
     keeps_loads: bool,
     renaming: Renaming,
+    /// Where the latest append to a delay line has gone.
+    newest: Option<Polynomial>,
 }
 
 /// With `keeps_loads`, values also stay in their registers from trip to trip.
 pub(super) fn remove_redundancy(nest: &mut NestTree, streams: &Streams, keeps_loads: bool, machine: &dyn NestTarget) {
     hoist_literals(nest);
     let renaming = Renaming::default();
-    Remover { function: &mut nest.function, streams, machine, keeps_loads, renaming }.sequence(&mut nest.nodes);
+    Remover { function: &mut nest.function, streams, machine, keeps_loads, renaming, newest: None }
+        .sequence(&mut nest.nodes);
 }
 
 /// Loads each literal once, before the nest.
@@ -47,6 +50,9 @@ impl Remover<'_> {
     fn sequence(&mut self, nodes: &mut Vec<Node>) {
         for mut node in std::mem::take(nodes) {
             match &mut node {
+                Node::Access(access) if access.is_store() && self.streams.is_in_delay_line(&access.address) => {
+                    self.newest = Some(access.address.clone());
+                }
                 Node::Loop(the_loop) if self.keeps_loads && !has_loop(&the_loop.body) => {
                     self.share(&mut the_loop.body);
                     self.hoist(the_loop, nodes);
@@ -144,9 +150,13 @@ impl Remover<'_> {
             let is_ahead = |other: &&NestAccess| other.address == next && other.inst.op == load.inst.op;
             let (Some(ahead), &[param]) = (loads.iter().find(is_ahead), &load.inst.results[..]) else { return true };
 
-            let [first, result] = [param; 2].map(|model| self.function.add_value_like(model));
             let mut early = load.clone();
             early.address = load.address.substituted(counter, &0.into());
+            // The checker would know the first value as what was stored, and the others as what lies in memory.
+            if self.newest.as_ref().is_some_and(|newest| (newest - &early.address).as_constant().is_some()) {
+                return true;
+            }
+            let [first, result] = [param; 2].map(|model| self.function.add_value_like(model));
             early.inst.results[0] = first;
             before.push(Node::Access(early));
             the_loop.carried.push(Carried { start: Some((param, first)), next: ahead.inst.results[0], result });

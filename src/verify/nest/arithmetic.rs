@@ -72,6 +72,8 @@ pub struct Arithmetic {
     /// The unknowns from this one on are made while the nest runs.
     pub first_own: Option<TermId>,
     pub(super) knowledge: Knowledge,
+    /// A division has had no result, but has one where the sign of this is known.
+    pub wanted_cases: Option<Number>,
     /// What is left for the whole proof. With none, no fact is consulted any more.
     fuel: Cell<usize>,
     /// The counters that have a value.
@@ -125,6 +127,7 @@ impl Arithmetic {
 
     pub fn restore(&mut self, knowledge: Knowledge) {
         self.knowledge = knowledge;
+        self.wanted_cases = None;
         self.note_change();
     }
 
@@ -164,9 +167,12 @@ impl Arithmetic {
     /// That an unknown of few values, which the facts tie to others, is not zero.
     pub fn open_question(&self) -> Option<Number> {
         let tied = self.knowledge.facts.iter().filter(|fact| fact.factors().all(|factor| self.is_small(factor)));
-        let unknowns = tied.flat_map(Number::factors).filter(|&it| matches!(self.about(it).kind, FactorKind::Unknown));
-        let fewest = unknowns.min_by_key(|&factor| self.about(factor).most)?;
-        (self.about(fewest).most < MOST_ENUMERATED).then(|| Number::from(fewest).offset(-1))
+        let unknowns = tied.flat_map(Number::factors).filter(|&factor| self.has_few_values(factor));
+        Some(Number::from(unknowns.min_by_key(|&factor| self.about(factor).most)?).offset(-1))
+    }
+
+    fn has_few_values(&self, factor: FactorId) -> bool {
+        matches!(self.about(factor).kind, FactorKind::Unknown) && self.about(factor).most < MOST_ENUMERATED
     }
 
     pub fn is_small(&self, factor: FactorId) -> bool {
@@ -307,6 +313,14 @@ impl Arithmetic {
         {
             let [off, on] = [0, step].map(|own| (rest.coefficient(&[]) + own).div_euclid(divisor));
             return Some(whole.offset(off).plus(&bit.into(), on - off));
+        }
+        // To define one remainder by way of another would tangle all that is made of them. A few cases are plainer.
+        if rest.factors().count() > 1
+            && let Some(fewest) = rest.factors().min_by_key(|&factor| self.about(factor).most)
+            && rest.factors().all(|factor| self.has_few_values(factor))
+        {
+            self.wanted_cases.get_or_insert(Number::from(fewest).offset(-1));
+            return None;
         }
         let pivot = self.pivot(&rest)?;
         let divisions = self.about(pivot.0).divisions + 1;

@@ -99,11 +99,20 @@ impl Arithmetic {
     /// Makes a plain unknown of a remainder that lies in this range. `None` if that cannot be done.
     pub(super) fn open(&mut self, wrap: FactorId, range: Interval) -> Option<()> {
         let FactorKind::Wrap(inner, bits) = self.about(wrap).kind.clone() else { return None };
-        let pivot = self.pivot(&inner)?;
         let (least, most) = self.interval(&inner);
         // The multiples of the modulus that the number may lie above the range.
         let periods =
             (least.checked_sub(range.1)?.checked_add((1 << bits) - 1)? >> bits, most.checked_sub(range.0)? >> bits);
+        let Some(pivot) = self.pivot(&inner) else {
+            // With one period, what is known of the remainder is known of the number.
+            let low = inner.offset(-(periods.0 << bits));
+            let bounds = [low.times(-1).offset(range.1), low.offset(-range.0)];
+            (periods.0 == periods.1 && !bounds.iter().all(|bound| self.proves(bound))).then_some(())?;
+            self.knowledge.facts.extend(bounds);
+            self.note_change();
+            self.renew_facts();
+            return Some(());
+        };
         let value = self.between(range);
         if periods.0 >= periods.1 {
             self.solve(&inner, pivot, &value.offset(periods.0 << bits));

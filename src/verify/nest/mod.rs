@@ -85,7 +85,9 @@ pub fn prove_nest(prover: &mut Prover, cut: CutPoint, start: State) -> Result<()
     let mut doubt: Option<Finding> = None;
     while let Some((mut state, knowledge)) = pending.pop() {
         nest.arithmetic.restore(knowledge);
-        let claim = match nest.burn(CASE_FUEL).and_then(|()| nest.run_case(&mut state, cut)) {
+        let outcome = nest.burn(CASE_FUEL).and_then(|()| nest.run_case(&mut state, cut));
+        let wanted = nest.arithmetic.wanted_cases.take().filter(|_| nest.arithmetic.burn(0));
+        let claim = match outcome.map_err(|halt| wanted.map_or(halt, Halt::Cases)) {
             Ok(()) => continue,
             Err(Halt::Cases(claim)) => claim,
             Err(Halt::Failed(_)) if nest.burn(0).is_err() => return Err(doubt.unwrap_or_else(out_of_fuel)),
