@@ -22,6 +22,8 @@ use crate::verify::verdict::{Finding, Promise};
 /// How many instructions may be run for each that the function has.
 const FUEL_PER_STEP: u64 = 400;
 const LEAST_FUEL: u64 = 400_000;
+/// A few times what most pipelined loops take.
+const BRIEF_FUEL: u64 = 8_000;
 /// How many terms may be made for each instruction. They are kept until the function is done, so this bounds the memory.
 const TERMS_PER_STEP: usize = 40;
 const LEAST_TERMS: usize = 100_000;
@@ -174,6 +176,22 @@ impl<'a> Prover<'a> {
         })
     }
 
+    /// Whether the plain tactic proves it on little fuel. What it spends on a loop that is not of its kind is given back.
+    fn attempt_briefly(&mut self, cut: CutPoint) -> bool {
+        let (fuel, terms) = (self.fuel, self.logic.count());
+        let reserve = fuel.saturating_sub(BRIEF_FUEL);
+        self.fuel -= reserve;
+        if self.attempt(cut).is_ok() {
+            self.fuel += reserve;
+            return true;
+        }
+        self.fuel = fuel;
+        self.most_terms += self.logic.count() - terms;
+        self.standing.retain(|_, stands| *stands);
+        self.context.takes_loads_for_steady.set(true);
+        false
+    }
+
     /// If every tactic fails, what the last plain one found.
     fn prove_cut_point(&mut self, cut: CutPoint) -> Result<(), Finding> {
         let mut outcome = Ok(());
@@ -181,19 +199,18 @@ impl<'a> Prover<'a> {
         is_steady.set(true);
         let is_outer = self.before.graph.innermost[cut.before].is_none();
         let mut of_nest = None;
-        let (fuel, terms) = (self.fuel, self.logic.count());
-        for (rank, tactic) in Tactic::all(self.context.may_rely_on(Promise::MinTrips)).enumerate() {
-            self.tactic = tactic;
-            // Most single loops keep all their accesses, and so give way to the first tactic.
-            if cut.is_first && rank == usize::from(!is_outer) {
-                // What the first tactic has spent on a loop that is not of its kind is not held against the others.
-                let left = (self.fuel, self.most_terms);
-                (self.fuel, self.most_terms) = (fuel, self.most_terms + self.logic.count() - terms);
-                let made = self.logic.count();
-                let Err(finding) = self.attempt_as_nest(cut) else { return Ok(()) };
-                (self.fuel, self.most_terms) = (left.0, left.1 + self.logic.count() - made);
-                of_nest = Some(finding).filter(|finding| is_outer || finding.is_past_limit);
+        if cut.is_first {
+            self.tactic = Tactic::PLAIN;
+            self.began_steady = true;
+            // Most single loops keep all their accesses, and so soon give way to the first tactic.
+            if !is_outer && self.attempt_briefly(cut) {
+                return Ok(());
             }
+            let Err(finding) = self.attempt_as_nest(cut) else { return Ok(()) };
+            of_nest = Some(finding).filter(|finding| is_outer || finding.is_past_limit);
+        }
+        for tactic in Tactic::all(self.context.may_rely_on(Promise::MinTrips)) {
+            self.tactic = tactic;
             let was_steady = is_steady.get() && tactic.shares_loads;
             is_steady.set(was_steady);
             self.began_steady = was_steady;
