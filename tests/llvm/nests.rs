@@ -116,6 +116,7 @@ fn a_nest_that_is_left_has_its_reason() {
         (&[("%i.next, %rows", "%i.next, 3")], "fewer trips"),
         (&[("%i.next, %rows", "%i.next, 12"), ("; more", wraps)], "wrap"),
         (&[("label %inner, label %latch", "label %latch, label %latch"), (", [ %j.next, %inner ]", "")], "no other"),
+        (&[("%j.next, %columns", "%j.next, -9223372036854775808")], "wrap"),
         (&[("e-i64:64", "e-p:16:16")], "32 bits"),
     ] {
         let module = changes.iter().fold(nest(&[FOUR]), |module, (old, new)| module.replace(old, new));

@@ -23,6 +23,9 @@ use crate::remark::{Declined, Obstacle, Reason};
 /// The guards compute in words, and need this many bits for their limits.
 const NARROWEST_WORD: u8 = 32;
 
+/// Bounds are worked out in 64 bits, from products of constants that lie below this.
+const HUGE_CONSTANT: u64 = 1 << 31;
+
 /// A nest that is lifted, and can be jammed by one factor or another.
 pub(crate) struct TypedNest<'a> {
     source: &'a Function,
@@ -58,6 +61,9 @@ impl<'a> TypedNest<'a> {
         let tree = lift_at(&function, isolated.preheader, env, &|_| true, None).map_err(Reason::Nest)?;
         if equates_pointers(&tree, env) {
             return Err(Reason::Nest(Obstacle::Address).into());
+        }
+        if has_huge_constant(&tree) {
+            return Err(Reason::Nest(Obstacle::Wraps).into());
         }
         Ok(TypedNest { source, the_loop, target, isolated, tree })
     }
@@ -162,6 +168,19 @@ fn equates_pointers(tree: &NestTree, env: NestEnv) -> bool {
     descendants(&tree.nodes).any(|node| {
         let Node::Assume(Assumption::Holds(test)) = node else { return false };
         test.predicate == Predicate::Eq && test.width == env.target().word() && test.sides.iter().any(has_pointer)
+    })
+}
+
+/// Whether an address, a count or a bound has one. An index that is only data may wrap as it likes.
+fn has_huge_constant(tree: &NestTree) -> bool {
+    descendants(&tree.nodes).any(|node| {
+        let value = match node {
+            Node::Access(access) => &access.address,
+            Node::Loop(the_loop) => &the_loop.count,
+            Node::Assume(Assumption::NotNegative(value) | Assumption::Fits(value, _)) => value,
+            _ => return false,
+        };
+        value.terms().any(|(_, coefficient)| coefficient.unsigned_abs() >= HUGE_CONSTANT)
     })
 }
 
