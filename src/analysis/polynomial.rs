@@ -107,6 +107,11 @@ impl Polynomial {
         self.variables().next().is_none().then(|| self.constant())
     }
 
+    /// The variable, if it is that and a constant.
+    pub fn only_variable(&self) -> Option<Quantity> {
+        self.variables().next().filter(|&variable| self.without_constant() == variable.into())
+    }
+
     pub fn mentions(&self, variable: Quantity) -> bool {
         self.variables().any(|own| own == variable)
     }

@@ -53,6 +53,8 @@ pub(crate) enum Obstacle {
     /// The rest are for loops that are marked to be jammed.
     NoInnerLoop,
     Enclosed,
+    Encloses,
+    Outdone,
     Call,
     StatedVolatile,
     Factor,

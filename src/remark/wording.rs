@@ -291,14 +291,16 @@ impl super::Obstacle {
                 "write the results to an array of their own",
             ),
             Self::Wraps => (
-                "it is not jammed, since a counter or an index within it may wrap at small sizes",
-                "count and index with integers as wide as a pointer",
+                "it is not jammed, since a counter or an index within it may wrap",
+                "count and index with integers as wide as a pointer, and with smaller constants",
             ),
             Self::NoInnerLoop => (
                 "it is marked to be jammed, but holds no other loop",
                 "mark the loop round it, or keep the compiler from unrolling the loop within it",
             ),
             Self::Enclosed => ("it lies within a loop that is jammed, and only one loop of a nest is", "none needed"),
+            Self::Encloses => ("a loop within it is jammed, and only one loop of a nest is", "none needed"),
+            Self::Outdone => ("it is not jammed, since the loops within it gain as much by themselves", "none needed"),
             Self::Call => (
                 "it is not jammed, since it holds a call with effects, an atomic access or another barrier",
                 "take that out of the nest, or have the call inlined",

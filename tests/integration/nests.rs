@@ -24,12 +24,10 @@ fn sums_are_interleaved_unless_one_needs_another() {
     for target in [AARCH64, M7] {
         let optimized = checked(target);
         let is_jammed = |name: &str| passes(&optimized, name).any(|pass| pass == "unroll-and-jam");
-        assert_eq!(
-            ["filter", "columns", "window", "running_rows"].map(is_jammed),
-            [true, true, true, false],
-            "{}",
-            target.cpu
-        );
+        for name in ["filter", "columns", "window", "delay_line", "transposed", "butterflies"] {
+            assert!(is_jammed(name), "{}: {}", target.cpu, optimized.describe(name));
+        }
+        assert!(!is_jammed("running_rows"), "{}", target.cpu);
         assert!(passes(&optimized, "state_in_memory").eq(["promote"]), "{}", optimized.describe("state_in_memory"));
 
         for outer in optimized.report.loops.iter().filter(|found| found.is_jammed()) {

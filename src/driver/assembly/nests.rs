@@ -6,7 +6,7 @@ use super::planner::PlannedRegion;
 use super::usage::RegionUsage;
 use crate::machine::Cpu;
 use crate::options::tuning::{MINOR_LOOP_WEIGHT, WORTH_MORE_CODE};
-use crate::remark::{Failure, Reason};
+use crate::remark::{Failure, Obstacle, Reason};
 
 /// A loop within a nest, which is planned already.
 pub(super) struct Inner<'a> {
@@ -22,7 +22,11 @@ pub(super) fn weigh_nest(
     inner: &[Inner],
     offers: &mut Offers,
 ) -> Option<(RegionUsage, Importance)> {
-    if inner.iter().any(|it| it.planned.is_jammed() || it.planned.is_skipped) {
+    if inner.iter().any(|it| it.planned.is_skipped) {
+        return None;
+    }
+    if inner.iter().any(|it| it.planned.is_jammed()) {
+        explain(offers, Obstacle::Encloses);
         return None;
     }
     let usage = RegionUsage::together(inner.iter().filter(|it| it.planned.report.innermost).map(|it| it.usage));
@@ -32,7 +36,10 @@ pub(super) fn weigh_nest(
         !planner.cpu.is_microcontroller() && inner_offers.any(|offer| offer.summary.break_even.is_some());
     let mut whole = match planner.plan_nest(histogram, has_inner_guards)? {
         Ok(whole) => whole,
-        Err(Failure::Declined(declined)) if offers.is_ok() || !matches!(declined.reason, Reason::Nest(_)) => {
+        Err(Failure::Declined(declined)) => {
+            if let Reason::Nest(obstacle) = declined.reason {
+                explain(offers, obstacle);
+            }
             return None;
         }
         Err(failure) => {
@@ -44,6 +51,7 @@ pub(super) fn weigh_nest(
     let best = major().map(|it| it.planned.best_gain).fold(0.0, f64::max);
     whole.retain(|offer| offer.summary.gain >= best + WORTH_MORE_CODE);
     if whole.is_empty() {
+        explain(offers, Obstacle::Outdone);
         return None;
     }
 
@@ -51,6 +59,13 @@ pub(super) fn weigh_nest(
     *offers = Ok(whole);
     let share = major().map(|it| it.importance.share).sum::<f64>().min(1.0);
     Some((usage, Importance { is_minor: false, takes_leftovers: false, share }))
+}
+
+/// Where nothing else is offered for an outer loop, what keeps it from being jammed says the most.
+fn explain(offers: &mut Offers, obstacle: Obstacle) {
+    if let Err(Failure::Declined(_)) = offers {
+        *offers = Err(Reason::Nest(obstacle).into());
+    }
 }
 
 /// Behind a jammed nest, a loop runs only for the trips that are left over and for the calls that are turned away.

@@ -107,9 +107,7 @@ impl<'a> FilePlanner<'a> {
         let importances = importances(self.file, regions, &loops);
         // A nest has to do better than the loops within it do by themselves, so those come first.
         let mut order: Vec<usize> = (0..regions.len()).collect();
-        order.sort_by_key(|&index| {
-            (regions[index].nest.is_some(), regions[index].nest.as_ref().map(|_| regions[index].blocks))
-        });
+        order.sort_by_key(|&index| regions[index].nest.as_ref().map(|_| regions[index].blocks));
         let mut planned: Vec<Option<PlannedRegion>> = regions.iter().map(|_| None).collect();
         for index in order {
             let region = &regions[index];

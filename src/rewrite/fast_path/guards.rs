@@ -3,8 +3,8 @@
 //! They come before any register is saved wherever there are free ones to work them out in.
 
 use super::FastPath;
-use crate::analysis::{Comparison, Sum};
-use crate::ir::{Edge, Predicate, Terminator, mask};
+use crate::analysis::{Comparison, Sum, SumAtom};
+use crate::ir::{Edge, Predicate, Terminator, Value, mask};
 use crate::options::tuning::REGISTERS_FOR_PARALLEL_GUARDS;
 use crate::rewrite::builder::SumBuilder;
 use crate::rewrite::overlap::{OverlapTest, most_unrolled_trips};
@@ -32,7 +32,11 @@ impl FastPath<'_> {
         self.trusts_promise = promised && count.known().is_none();
         if !(promised || versioning.replaces) || count.known().is_some() {
             let least = threshold.checked_mul(count.stride).filter(|&least| least <= mask(width))?;
-            self.require(&self.enough_trips(&span, least, width))?;
+            let enough = self.enough_trips(&span, least, width);
+            match self.lender(&enough) {
+                Some(lender) => self.require_in_place(&enough, lender)?,
+                None => self.require(&enough)?,
+            }
             let block = self.save_region.unwrap_or(self.first);
             self.count_guard = (block != self.builder.block).then_some(block);
         }
@@ -106,6 +110,29 @@ impl FastPath<'_> {
             _ => (span.clone(), least),
         };
         Comparison { predicate: Predicate::Uge, width, lhs, rhs: Sum::constant(least as i64) }
+    }
+
+    /// Where no register is free for a difference: a side of it that the original loop takes only as a parameter, and its sign.
+    fn lender(&self, Comparison { lhs, width, .. }: &Comparison) -> Option<(Value, i64)> {
+        let [(SumAtom::Value(one), own @ (1 | -1)), (SumAtom::Value(other), its @ (1 | -1))] = *lhs.terms() else {
+            return None;
+        };
+        let is_cramped = self.reduced.scratch == 0 && self.versioning.saves && !self.function.receives_flags();
+        let is_read = |value: Value| self.function.blocks.values().any(|data| data.uses().any(|used| used == value));
+        let lender = [(one, own), (other, its)].into_iter().find(|&(value, _)| !is_read(value));
+        lender.filter(|_| is_cramped && lhs.constant == 0 && *width == self.reduced.machine.word())
+    }
+
+    /// Tests a difference in the register of one of its sides, and gets that side back from it.
+    fn require_in_place(&mut self, comparison: &Comparison, (lender, sign): (Value, i64)) -> Option<()> {
+        let difference = Sum::from(self.builder.value(&mut self.function, &comparison.lhs));
+        self.require(&Comparison { lhs: difference.clone(), ..comparison.clone() })?;
+        let other = comparison.lhs.clone().plus(&lender.into(), -sign);
+        let side = Sum::default().plus(&difference, sign).plus(&other, -sign);
+        let again = SumBuilder::new(self.reduced.machine, self.first).value(&mut self.function, &side);
+        self.function.blocks[self.first].terminator.map_uses(|value| if value == lender { again } else { value });
+        self.lent = Some([lender, again]);
+        Some(())
     }
 
     /// A loop that starts past its bound still runs to its test.

@@ -70,6 +70,8 @@ pub(crate) struct FastPath<'a> {
     /// The trip count of the unrolled loop.
     unrolled_trips: Sum,
     count_guard: Option<Block>,
+    /// A value whose register the count guard has borrowed, and the same value as that has made it again.
+    lent: Option<[Value; 2]>,
     trusts_promise: bool,
     /// The first block in which registers are saved.
     save_region: Option<Block>,
@@ -177,6 +179,7 @@ impl<'a> FastPath<'a> {
             fallback,
             unrolled_trips: Sum::default(),
             count_guard: None,
+            lent: None,
             trusts_promise: false,
             save_region: None,
             bail: None,
@@ -273,6 +276,11 @@ impl<'a> FastPath<'a> {
             }
         }
 
+        if let Some([lent, again]) = self.lent {
+            for &block in layout.iter().filter(|&&block| block != self.first) {
+                self.function.blocks[block].map_uses(|value| if value == lent { again } else { value });
+            }
+        }
         self.vacate_counter(&made);
         remove_dead_code(&mut self.function, &layout);
         let FastPath { function, versioning, count_guard, trusts_promise, .. } = self;

@@ -11,8 +11,7 @@
 
 use super::NestTree;
 use super::footprint::Streams;
-use super::invariants::InvariantSource;
-use super::tree::{Assumption, Node, accesses, for_each_mut, has_loop, loops};
+use super::tree::{Node, accesses, has_loop, loops};
 use crate::analysis::Polynomial;
 
 /// Gives all the accesses to a delay line one base, and returns that.
@@ -23,19 +22,7 @@ pub(super) fn join_delay_line(nest: &mut NestTree) -> Option<Polynomial> {
     for (index, base) in bases.iter().enumerate().skip(1) {
         // The loops for remainders read on from the first, and the store goes past them all.
         let (from, start) = if index + 1 < bases.len() { (&bases[0], &bases[0]) } else { (&bases[index - 1], &last) };
-        let mut distance = base - from;
-        // A difference of two pointers is small where neither of them is.
-        if !distance.has_no_negative_term() {
-            distance = nest.invariants.variable(InvariantSource::Quotient(distance, 0)).into();
-        }
-        last = start + &distance;
-        for_each_mut(&mut nest.nodes, &mut |node| match node {
-            Node::Access(access) if streams.base(&access.address) == *base => {
-                access.address = &(&access.address - base) + &last;
-            }
-            _ => {}
-        });
-        nest.nodes.splice(0..0, distance.variables().map(|variable| Node::Assume(Assumption::Small(variable))));
+        last = nest.rebase(&streams, base, [from, start]);
     }
     bases.into_iter().next()
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use super::NestTree;
 use super::invariants::InvariantSource;
 use super::sample::LikelyValues;
-use super::tree::{Assumption, Node, accesses, descendants};
+use super::tree::{Assumption, Node, accesses, descendants, for_each_mut};
 use crate::analysis::{Monomial, Polynomial, Quantity};
 use crate::remark::Obstacle;
 
@@ -34,6 +34,24 @@ impl NestTree {
             all |= self.function.points_to.get(value)?;
         }
         Some(all).filter(|&all| all != 0)
+    }
+
+    /// Writes a base as another and a small distance, and returns that. The other is given as it was and as it is now.
+    pub(super) fn rebase(&mut self, streams: &Streams, base: &Polynomial, [was, is]: [&Polynomial; 2]) -> Polynomial {
+        let mut distance = base - was;
+        // A difference of two pointers is small where neither of them is.
+        if !distance.has_no_negative_term() {
+            distance = self.invariants.variable(InvariantSource::Quotient(distance, 0)).into();
+        }
+        let new = is + &distance;
+        for_each_mut(&mut self.nodes, &mut |node| match node {
+            Node::Access(access) if streams.base(&access.address) == *base => {
+                access.address = &(&access.address - base) + &new;
+            }
+            _ => {}
+        });
+        self.nodes.splice(0..0, distance.variables().map(|variable| Node::Assume(Assumption::Small(variable))));
+        new
     }
 
     /// One of these variables as the first of them that is known to lie at a constant distance from it, and that distance.

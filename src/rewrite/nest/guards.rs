@@ -346,7 +346,7 @@ impl Planner<'_> {
         let together = nest.first_inner_count().map(|inner| self.at_least(&(count + &inner), shape.fewest_trips));
         let mut tests: Vec<IndexTest> = together.into_iter().chain([self.at_least(count, fewest)]).collect();
         // The shortest row of a triangle turns most of the short calls away that its count lets through.
-        let shortest = nest.shortest_row().filter(|_| !nest.counts_inner_trips() && shape.unroll > 1);
+        let shortest = nest.shortest_row().filter(|_| !nest.counts_inner_trips() && nest.dead_registers > 0);
         tests.extend(shortest.map(|trips| self.at_least(&trips, shape.unroll)));
         tests.retain(|test| test.outcome() != Some(true));
         tests
@@ -362,19 +362,16 @@ impl Planner<'_> {
 
     /// The invariants are not small yet. Once they are, a sum of several may still be negative.
     fn at_least(&self, value: &Polynomial, least: i64) -> IndexTest {
-        let (tested, shift) = match only_variable(value) {
+        let (tested, shift) = match value.only_variable() {
             Some(variable) => self.unshifted(variable),
             None => (value.without_constant(), 0),
         };
         let least = least - value.constant();
-        if tested.is_zero() || least <= 0 {
+        let has_no_sign = tested.has_no_negative_term() || value.only_variable().is_some();
+        if tested.is_zero() || has_no_sign && least <= 0 {
             return IndexTest::against(Predicate::Sge, self.word, 0.into(), least);
         }
-        let predicate = if tested.has_no_negative_term() || only_variable(value).is_some() {
-            Predicate::Uge
-        } else {
-            Predicate::Sge
-        };
+        let predicate = if has_no_sign { Predicate::Uge } else { Predicate::Sge };
         IndexTest::against(predicate, self.word, tested, least << shift)
     }
 
@@ -383,7 +380,7 @@ impl Planner<'_> {
         let mut known = known.to_vec();
         let mut tests = Vec::new();
         for &variable in scope.small.difference(small) {
-            let is_its_bound = |value: &&Polynomial| only_variable(value) == Some(variable) && !follows(value, &known);
+            let is_its_bound = |value: &&Polynomial| value.only_variable() == Some(variable) && !follows(value, &known);
             let least =
                 scope.not_negative.iter().filter(is_its_bound).map(|value| -value.constant()).max().unwrap_or(0);
             let (tested, shift) = self.unshifted(variable);
@@ -418,15 +415,10 @@ impl Planner<'_> {
     }
 }
 
-/// The variable, if the value is that and a constant.
-fn only_variable(value: &Polynomial) -> Option<Quantity> {
-    value.variables().next().filter(|&variable| value.without_constant() == variable.into())
-}
-
 /// Whether a value of small invariants is not negative where the `known` ones are not.
 fn follows(value: &Polynomial, known: &[Polynomial]) -> bool {
     let least = |variable: Quantity| {
-        let bounds = known.iter().filter(|it| only_variable(it) == Some(variable));
+        let bounds = known.iter().filter(|it| it.only_variable() == Some(variable));
         bounds.map(|bound| -bound.constant()).max().unwrap_or(0)
     };
     let is_plain = |value: &Polynomial| {

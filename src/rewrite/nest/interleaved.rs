@@ -12,25 +12,59 @@ use std::collections::BTreeSet;
 use super::NestTree;
 use super::footprint::Streams;
 use super::invariants::InvariantSource;
-use super::tree::{Assumption, IndexTest, Node, accesses, descendants, for_each_mut, has_loop, loops};
+use super::tree::{Assumption, IndexTest, NestAccess, Node, accesses, descendants, for_each_mut, has_loop, loops};
 use crate::analysis::{Polynomial, Quantity};
-use crate::ir::Predicate;
+use crate::ir::{Fact, Predicate, Root};
 
-pub(super) fn join_interleaved(nest: &mut NestTree, word: u8) {
-    let Ok(streams) = Streams::of(nest) else { return };
-    let mut distances = BTreeSet::new();
+/// The bases of each two accesses, one of them a store, that go down columns with one stride.
+fn side_by_side(nest: &NestTree, streams: &Streams) -> BTreeSet<[Polynomial; 2]> {
+    let mut pairs = BTreeSet::new();
     for inner in loops(&nest.nodes).filter(|the_loop| !has_loop(&the_loop.body)) {
-        let strided = || accesses(&inner.body).filter(|it| it.address.step(inner.counter).as_constant().is_none());
-        for (one, other) in strided().flat_map(|one| strided().map(move |other| (one, other))) {
-            let [own, its] = [one, other].map(|access| streams.base(&access.address));
-            let is_beside = one.address.step(inner.counter) == other.address.step(inner.counter)
-                && own.terms().all(|term| its.terms().any(|its| its == term));
-            if is_beside && (one.is_store() || other.is_store()) {
-                distances.extend((&its - &own).variables());
-            }
+        let stride = |access: &NestAccess| access.address.step(inner.counter);
+        let strided = || accesses(&inner.body).filter(|access| stride(access).as_constant().is_none());
+        for one in strided() {
+            let beside = strided().filter(|other| stride(one) == stride(other) && (one.is_store() || other.is_store()));
+            pairs.extend(beside.map(|other| [one, other].map(|access| streams.base(&access.address))));
         }
     }
+    pairs
+}
 
+/// For pointers that were made of one before the nest. Each is taken to lie above those that were made before it.
+pub(super) fn join_pointers(nest: &mut NestTree) {
+    let Ok(streams) = Streams::of(nest) else { return };
+    let source = |base: &Polynomial| nest.sources(base).filter(|set| set.count_ones() == 1);
+    let is_one_array = |[one, other]: &[Polynomial; 2]| {
+        one != other && streams.written.contains(one) && streams.written.contains(other) && source(one) == source(other)
+    };
+    let pairs = side_by_side(nest, &streams);
+    let mut bases: Vec<Polynomial> = pairs.into_iter().filter(is_one_array).map(|[one, _]| one).collect();
+    bases.dedup();
+    let first = bases.first().and_then(source);
+    bases.retain(|base| first.is_some() && source(base) == first);
+    bases.sort_by_key(|base| base.variables().map(|variable| age(nest, variable)).max());
+
+    let Some(mut last) = bases.first().cloned() else { return };
+    for pair in bases.windows(2) {
+        last = nest.rebase(&streams, &pair[1], [&pair[0], &last]);
+    }
+}
+
+/// Higher for a value that was made later.
+fn age(nest: &NestTree, variable: Quantity) -> Option<(u32, i64)> {
+    let InvariantSource::Entering(value) = nest.invariants.source(variable)? else { return None };
+    let Fact { root: Root::Unknown(number), offset, .. } = *nest.function.values[*value].fact.as_ref()? else {
+        return None;
+    };
+    Some((number, offset))
+}
+
+/// For one pointer with several distances from it.
+pub(super) fn join_distances(nest: &mut NestTree, word: u8) {
+    let Ok(streams) = Streams::of(nest) else { return };
+    let gaps = side_by_side(nest, &streams).into_iter().map(|[own, its]| &its - &own);
+    let gaps: Vec<Polynomial> = gaps.filter(Polynomial::has_no_negative_term).collect();
+    let distances: BTreeSet<Quantity> = gaps.iter().flat_map(Polynomial::variables).collect();
     for &distance in &distances {
         // The real and the imaginary part may each have a register for theirs.
         let placed = nest.placed(distance, &distances).filter(|placed| !placed.mentions(distance));

@@ -62,9 +62,13 @@ impl NestTree {
         let machine = env.target();
         let count = self.root().count.clone();
         strip::assume_whole_trips(&mut self, shape);
-        interleaved::join_interleaved(&mut self, machine.word());
+        interleaved::join_distances(&mut self, machine.word());
+        let mut delay_line = None;
         // One pointer may stand for another only where it carries no object.
-        let delay_line = env.registers().and_then(|_| delay_line::join_delay_line(&mut self));
+        if env.registers().is_some() {
+            interleaved::join_pointers(&mut self);
+            delay_line = delay_line::join_delay_line(&mut self);
+        }
         let streams = footprint::Streams { delay_line, ..footprint::Streams::of(&self)? };
         let guards = guards::plan(&self, streams, shape, sample, machine.word())?;
         simplify::remove_dead_nodes(&mut self);

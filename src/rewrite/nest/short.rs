@@ -85,7 +85,7 @@ impl Fixer<'_> {
             let Some(count) = loops(&fixed).map(|it| it.count.clone()).find(|it| it.as_constant().is_none()) else {
                 break;
             };
-            let only = count.variables().next().filter(|&variable| count.without_constant() == variable.into());
+            let only = count.only_variable();
             for_each_mut(&mut fixed, &mut |node| match node {
                 Node::Loop(the_loop) if the_loop.count == count => the_loop.count = self.trips.into(),
                 _ => {}

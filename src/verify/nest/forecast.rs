@@ -148,9 +148,10 @@ impl NestProver<'_, '_> {
     fn skim_round(&mut self, code: &Code, runner: &mut Runner, header: usize) -> Option<()> {
         self.go(code, runner, code.stays_if_taken(header, runner.block)?);
         while runner.block != header {
-            matches!(code.blocks[runner.block].end, End::Jump(_)).then_some(())?;
+            let is_jump = matches!(code.blocks[runner.block].end, End::Jump(_));
+            let is_taken = if is_jump { true } else { code.stays_if_taken(header, runner.block)? };
             self.skim(code, runner)?;
-            self.go(code, runner, true);
+            self.go(code, runner, is_taken);
         }
         Some(())
     }

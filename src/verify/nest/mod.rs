@@ -232,8 +232,9 @@ impl NestProver<'_, '_> {
         }
         // The original nest still has the labels of its inner loops, and a single loop its length.
         let has_label = |block: usize| after.graph.contains(at, block) && self.prover.namesakes[block].is_some();
-        let is_original =
-            (0..after.blocks.len()).any(has_label) || before.steps_in(self.root).count() == after.steps_in(at).count();
+        let has_length = before.steps_in(self.root).count() == after.steps_in(at).count();
+        let is_single = before.graph.innermost[self.root].is_some() && self.prover.is_likely(self.root, at);
+        let is_original = (0..after.blocks.len()).any(has_label) || is_single && has_length;
         if is_header && !is_original {
             return Ok(false);
         }

@@ -68,7 +68,7 @@ impl Prover<'_> {
     }
 
     /// Whether nothing speaks against two blocks of one name being a cut point, as it would if one were of an unrolled loop.
-    fn is_likely(&self, before: usize, after: usize) -> bool {
+    pub fn is_likely(&self, before: usize, after: usize) -> bool {
         let size = |code: &Code, header: usize| code.steps_in(header).filter(|step| !step.action.is_linear()).count();
         let is_innermost = self.after.graph.innermost[after] == Some(after);
         self.needs_no_more(before, after) && (!is_innermost || size(self.before, before) == size(self.after, after))

@@ -55,3 +55,36 @@ KERNEL(running_rows, float, SIDE + 1, SIDE * SIDE, 0) {
     }
     return 0;
 }
+
+KERNEL(delay_line, float, n, n + TAPS, n + TAPS) {
+    long taps = TAPS + 1;
+    float *newest = b + taps - 1;
+    for (long i = 0; i < n; i++) {
+        float sum = 0;
+        newest[i] = a[i];
+        long j = 0;
+        do sum += b[i + j] * a[j];
+        while (++j < taps);
+        out[i] = sum;
+    }
+    return 0;
+}
+
+KERNEL(transposed, float, SIDE * SIDE, SIDE * SIDE, 0) {
+    long side = SIDE;
+    for (long i = 0; i < side; i++)
+        for (long j = 0; j < side; j++) out[j * side + i] = a[i * side + j];
+    return 0;
+}
+
+/* The count of the inner loop is the same for each `i` only at some `n`. */
+KERNEL(butterflies, float, n, 0, n) {
+    long half = 1 << n % 5;
+    for (long i = 0; i < half; i++)
+        for (long j = i; j + half < n; j += 2 * half) {
+            float *p = out + j, product = p[half] * b[i];
+            p[half] = p[0] - product;
+            p[0] += product;
+        }
+    return 0;
+}

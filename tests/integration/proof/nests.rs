@@ -110,6 +110,54 @@ fn jammed_rows_may_not_meet() {
     assert_refused(A55, &[&both(0), &both(62)]);
 }
 
+/// Each trip appends to a line of 16 words, so many bytes from its start, and sums over the line.
+#[test]
+fn no_lane_appends_to_what_an_earlier_one_has_yet_to_read() {
+    let both = |newest: u8| {
+        format!(
+            "lsr x3, x3, 52; cbz x3, .Lb; \
+             .La: <|tbnz x3, 0, .Lo; .Ln: sub w12, w3, 1; stp w3, w12, [x0, {newest}]; \
+             mov w9, 0; mov w13, 0; mov x10, 16; mov x11, x0; \
+             .Lm: ldp w12, w14, [x11]; add x11, x11, 4; add w9, w9, w12; add w13, w13, w14; subs x10, x10, 1; b.ne .Lm; \
+             add x11, x0, 65536; stp w9, w13, [x11]; add x0, x0, 8; subs x3, x3, 2; b.ne .Ln; b .Lb; .Lo: >\
+             str w3, [x0, {newest}]; mov w9, 0; mov x10, 16; mov x11, x0; \
+             .Lc: ldr w12, [x11], 4; add w9, w9, w12; subs x10, x10, 1; b.ne .Lc; \
+             add x11, x0, 65536; str w9, [x11]; add x0, x0, 4; subs x3, x3, 1; b.ne <.La|.Lo>; {END}"
+        )
+    };
+    assert_proved(A55, &[&both(60), &both(64)]);
+    assert_refused(A55, &[&both(56), &both(0)]);
+}
+
+#[test]
+fn two_columns_lie_side_by_side_within_a_row() {
+    check(
+        &format!(
+            "lsr x2, x2, 48; lsr x3, x3, 52; cbz x3, .Lb; \
+             .La: <|tbnz x3, 0, .Lo; cmp x2, 8; b.lo .Lo; .Ln: mov x10, 16; mov x11, x0; \
+             .Lm: stp w10, w10, [x11]; add x11, x11, x2; subs x10, x10, 1; b.ne .Lm; \
+             add x0, x0, 8; subs x3, x3, 2; b.ne .Ln; b .Lb; .Lo: >\
+             mov x10, 16; mov x11, x0; \
+             .Lc: str w10, [x11]; add x11, x11, x2; subs x10, x10, 1; b.ne .Lc; \
+             add x0, x0, 4; subs x3, x3, 1; b.ne <.La|.Lo>; {END}"
+        ),
+        &[("cmp x2, 8; b.lo .Lo; ", ""), ("cmp x2, 8", "cmp x2, 7")],
+    );
+}
+
+#[test]
+fn a_quotient_counts_the_steps_that_fit() {
+    check(
+        "lsr x2, x2, 52; lsr x3, x3, 52; mov x4, 0; mov w5, 0; cbz x3, .Lb; \
+         .La: <|udiv x9, x2, x3; mul x10, x9, x3; cmp x2, x10; b.lo .Lo; add x10, x10, x3; cmp x2, x10; b.hs .Lo; \
+         add x9, x9, 1; ldr w11, [x0]; .Ln: ldr w12, [x1, x4]; add w5, w5, w11; eor w5, w5, w12; add x4, x4, x3; \
+         subs x9, x9, 1; b.ne .Ln; b .Lb; .Lo: >\
+         ldr w11, [x0]; ldr w12, [x1, x4]; add w5, w5, w11; eor w5, w5, w12; add x4, x4, x3; cmp x4, x2; b.ls <.La|.Lo>; \
+         .Lb: mov w0, w5; mov x1, 0; ret",
+        &[("add x9, x9, 1", "add x9, x9, 2"), ("add x9, x9, 1; ", ""), ("b.ls <", "b.lo <")],
+    );
+}
+
 #[test]
 fn a_variable_on_the_stack_gets_its_last_value() {
     check(

@@ -38,6 +38,8 @@ pub(super) struct FastPathWriter<'a> {
     pub prefix: String,
     /// The count guard, and the routine's blocks of which it is to lead to a plain copy.
     pub plain_copy: Option<(Block, &'a [Block])>,
+    /// Whether the first guard is written for a cold predictor, at the cost of a jump.
+    pub favours_short_calls: bool,
 }
 
 impl FastPathWriter<'_> {
@@ -303,10 +305,10 @@ impl FastPathWriter<'_> {
             for &(condition, to) in jumps {
                 let turns_away = to == self.placement.lifted_header && self.plain_copy.is_some_and(|it| it.0 == block);
                 let plain = turns_away.then(|| self.plain_label(self.placement.header));
-                if let (Some(plain), Some(condition), Pass::UnrollAndJam) =
-                    (&plain, condition, self.rewrite.summary.pass)
-                {
-                    self.fall_to(listing, block, condition, plain)?;
+                let is_first_guard =
+                    self.favours_short_calls && block == blocks[0] && to == self.placement.lifted_header;
+                if let (Some(away), Some(condition), true) = (plain.as_ref().or(label(to)), condition, is_first_guard) {
+                    self.fall_to(listing, block, condition, away)?;
                     continue;
                 }
                 if let Some(label) = plain.as_ref().or(label(to))
@@ -333,13 +335,13 @@ impl FastPathWriter<'_> {
         Ok(())
     }
 
-    /// Goes to the plain copy by way of a branch that is not taken. A predictor expects that of a forward branch that it
-    /// has not met, and a miss costs a short call far more of its time than it does a whole nest.
-    fn fall_to(&self, listing: &mut Listing, block: Block, condition: Condition, plain: &str) -> Result<(), Failure> {
+    /// Turns a call away by way of a branch that is not taken. A predictor expects that of a forward branch that it has
+    /// not met, and a miss costs a short call far more of its time than it does a long one.
+    fn fall_to(&self, listing: &mut Listing, block: Block, condition: Condition, away: &str) -> Result<(), Failure> {
         let long = format!("{}_long", self.prefix);
         let goes_on = Condition { test: condition.test.inverse(), ..condition };
         self.branch(listing, block, Some(goes_on), block, &long)?;
-        self.branch(listing, block, None, block, plain)?;
+        self.branch(listing, block, None, block, away)?;
         listing.label(&long);
         Ok(())
     }

@@ -23,6 +23,7 @@ use crate::format::text::Edit;
 use crate::ir::Origin;
 use crate::isa::interface::DirectiveClass;
 use crate::machine::{Cpu, Erratum};
+use crate::options::Pass;
 use crate::remark::{Bug, Failure, Reason};
 use crate::rewrite::{Placement, Rewrite};
 use fast_path::FastPathWriter;
@@ -71,6 +72,8 @@ impl<'a> AsmWriter<'a> {
                         sheltered,
                         prefix: prefix.clone(),
                         plain_copy,
+                        favours_short_calls: cpu.timings()[0].prediction.is_some()
+                            && matches!(rewrite.summary.pass, Pass::Promote | Pass::UnrollAndJam),
                     };
                     writer.write(avoids_erratum)
                 };

@@ -53,7 +53,7 @@ impl NestLifter<'_> {
     }
 
     /// Has the guards make sure that the test holds.
-    fn require(&mut self, test: IndexTest, sequence: &mut Sequence) -> Result<(), Obstacle> {
+    pub(super) fn require(&mut self, test: IndexTest, sequence: &mut Sequence) -> Result<(), Obstacle> {
         if test.is_invariant() {
             sequence.assume(Assumption::Holds(test.clone()));
         } else {
@@ -61,7 +61,13 @@ impl NestLifter<'_> {
                 Predicate::Eq => return Err(Obstacle::Branch),
                 // It tests a count for zero.
                 Predicate::Ne if test.sides[1].is_zero() => IndexTest { predicate: Predicate::Sgt, ..test.clone() },
-                Predicate::Ne => return Err(Obstacle::Branch),
+                // A counter stays short of its bound.
+                Predicate::Ne => {
+                    let gap = &test.sides[0] - &test.sides[1];
+                    let counter = gap.variables().find(|it| it.is_counter()).ok_or(Obstacle::Branch)?;
+                    let rises = gap.step(counter).as_constant().ok_or(Obstacle::Branch)? > 0;
+                    IndexTest { predicate: if rises { Predicate::Slt } else { Predicate::Sgt }, ..test.clone() }
+                }
                 _ => test.clone(),
             };
             let slack = self.slack(&ordered, sequence);

@@ -127,8 +127,16 @@ impl NestLifter<'_> {
         let Some(leaving) = ways.iter().position(|way| !trip.the_loop.contains(way.to)) else {
             return self.branch(condition, ways, trip, sequence);
         };
-        let goes_on = self.test(condition, sequence).filter(|_| trip.exit.is_none()).ok_or(Obstacle::Count)?;
-        trip.exit = Some((ways[leaving].clone(), goes_on.when(leaving == 1), sequence.nodes.len()));
+        let goes_on = self.test(condition, sequence).ok_or(Obstacle::Count)?.when(leaving == 1);
+        match &mut trip.exit {
+            None => trip.exit = Some((ways[leaving].clone(), goes_on, sequence.nodes.len())),
+            // Of two bounds, as in `i < m && i < n`, the guards see that the first is the lower.
+            Some((.., nodes)) if *nodes == sequence.nodes.len() && !trip.the_loop.innermost => {
+                self.require(goes_on, sequence).map_err(|_| Obstacle::Count)?;
+                *nodes = sequence.nodes.len();
+            }
+            Some(_) => return Err(Obstacle::Count),
+        }
         Ok(ways[1 - leaving].clone())
     }
 }
