@@ -100,6 +100,8 @@ fn jam(context: Context, nest: &NestTree) -> Result<Vec<Rewrite>, Failure> {
     let pricer = NestPricer::of_nest(context, nest);
     let mut rows = Vec::new();
     for factors in [&[2][..], &[4, 2], &[8, 2]] {
+        // The checker finds the count of such a loop only at its start.
+        let factors = if nest.has_run_time_step() { &factors[..1] } else { factors };
         let lanes = factors[0] as usize;
         let fits = |&unroll: &i64| {
             lanes * nest.size() <= MOST_JAMMED_NEST

@@ -10,7 +10,7 @@
 //! small distance, and the guards see that no lane appends to what an earlier lane has yet to read.
 
 use super::NestTree;
-use super::footprint::Streams;
+use super::bases::Streams;
 use super::tree::{Node, accesses, has_loop, loops};
 use crate::analysis::Polynomial;
 

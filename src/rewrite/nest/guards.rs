@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::footprint::{Bounder, Enclosing, OffsetRange, Streams, Touch};
+use super::bases::Streams;
+use super::footprint::{Bounder, Enclosing, OffsetRange, Touch};
 use super::invariants::InvariantSource;
 use super::sample::LikelyValues;
 use super::tree::{Assumption, Decision, IndexTest, NestChoice, Node};
@@ -119,7 +120,7 @@ pub(super) fn plan(
     let count = &nest.root().count;
     let enough = count.offset(-shape.fewest_outer_trips(nest));
     let mut known = Vec::new();
-    if nest.invariants.has_ratio(count) { &mut top.not_negative } else { &mut known }.push(enough);
+    if nest.has_run_time_step() { &mut top.not_negative } else { &mut known }.push(enough);
     let first = planner.first_tests(shape);
     // A core may be set to trap on a division by zero.
     let divisors = nest.invariants.ratios().filter(|(ratio, _)| top.small.contains(ratio)).map(|(_, sides)| sides[1]);

@@ -10,9 +10,9 @@
 use std::collections::BTreeSet;
 
 use super::NestTree;
-use super::footprint::Streams;
+use super::bases::Streams;
 use super::invariants::InvariantSource;
-use super::tree::{Assumption, IndexTest, NestAccess, Node, accesses, descendants, for_each_mut, has_loop, loops};
+use super::tree::{Assumption, IndexTest, NestAccess, Node, accesses, descendants, has_loop, loops};
 use crate::analysis::{Polynomial, Quantity};
 use crate::ir::{Fact, Predicate, Root};
 
@@ -73,11 +73,7 @@ pub(super) fn join_distances(nest: &mut NestTree, word: u8) {
             nest.nodes.insert(0, Node::Assume(Assumption::Small(distance)));
             continue;
         };
-        for_each_mut(&mut nest.nodes, &mut |node| {
-            if let Node::Access(access) = node {
-                access.address = access.address.substituted(distance, &placed);
-            }
-        });
+        nest.substitute_in_addresses(distance, &placed);
         let sides = [Polynomial::from(distance), placed];
         nest.nodes
             .insert(0, Node::Assume(Assumption::Holds(IndexTest { predicate: Predicate::Eq, width: word, sides })));

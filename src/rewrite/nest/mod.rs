@@ -7,6 +7,7 @@
 //! The guards are worked out on the nest as it was, and cover all that the later steps do: they keep each store from
 //! the accesses through other pointers, and the jammed trips from one another.
 
+mod bases;
 mod course;
 mod delay_line;
 mod dependence;
@@ -66,10 +67,11 @@ impl NestTree {
         let mut delay_line = None;
         // One pointer may stand for another only where it carries no object.
         if env.registers().is_some() {
+            self.join_equal_pointers(machine.word());
             interleaved::join_pointers(&mut self);
             delay_line = delay_line::join_delay_line(&mut self);
         }
-        let streams = footprint::Streams { delay_line, ..footprint::Streams::of(&self)? };
+        let streams = bases::Streams { delay_line, ..bases::Streams::of(&self)? };
         let guards = guards::plan(&self, streams, shape, sample, machine.word())?;
         simplify::remove_dead_nodes(&mut self);
         promote::promote_cells(&mut self, &guards.streams, machine);

@@ -11,7 +11,7 @@
 use rustc_hash::FxHashMap;
 
 use super::NestTree;
-use super::footprint::Streams;
+use super::bases::Streams;
 use super::tree::{Carried, Decision, NestAccess, NestChoice, NestLoop, Node, accesses, descendants, loops};
 use crate::analysis::{Polynomial, Quantity};
 use crate::ir::{Function, Inst, Meaning, Type, Value};

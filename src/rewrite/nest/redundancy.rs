@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::NestTree;
-use super::footprint::Streams;
+use super::bases::Streams;
 use super::tree::{Carried, NestAccess, NestLoop, Node, Renaming, for_each_mut, has_loop};
 use crate::analysis::Polynomial;
 use crate::ir::{Function, Inst, Type, Value};
@@ -18,16 +18,13 @@ struct Remover<'a> {
     machine: &'a dyn NestTarget,
     keeps_loads: bool,
     renaming: Renaming,
-    /// Where the latest append to a delay line has gone.
-    newest: Option<Polynomial>,
 }
 
 /// With `keeps_loads`, values also stay in their registers from trip to trip.
 pub(super) fn remove_redundancy(nest: &mut NestTree, streams: &Streams, keeps_loads: bool, machine: &dyn NestTarget) {
     hoist_literals(nest);
     let renaming = Renaming::default();
-    Remover { function: &mut nest.function, streams, machine, keeps_loads, renaming, newest: None }
-        .sequence(&mut nest.nodes);
+    Remover { function: &mut nest.function, streams, machine, keeps_loads, renaming }.sequence(&mut nest.nodes);
 }
 
 /// Loads each literal once, before the nest.
@@ -50,9 +47,6 @@ impl Remover<'_> {
     fn sequence(&mut self, nodes: &mut Vec<Node>) {
         for mut node in std::mem::take(nodes) {
             match &mut node {
-                Node::Access(access) if access.is_store() && self.streams.is_in_delay_line(&access.address) => {
-                    self.newest = Some(access.address.clone());
-                }
                 Node::Loop(the_loop) if self.keeps_loads && !has_loop(&the_loop.body) => {
                     self.share(&mut the_loop.body);
                     self.hoist(the_loop, nodes);
@@ -152,10 +146,7 @@ impl Remover<'_> {
 
             let mut early = load.clone();
             early.address = load.address.substituted(counter, &0.into());
-            // The checker would know the first value as what was stored, and the others as what lies in memory.
-            if self.newest.as_ref().is_some_and(|newest| (newest - &early.address).as_constant().is_some()) {
-                return true;
-            }
+
             let [first, result] = [param; 2].map(|model| self.function.add_value_like(model));
             early.inst.results[0] = first;
             before.push(Node::Access(early));

@@ -10,7 +10,7 @@
 //! Each copy is a *lane*. Where the inner counts differ by constants, as in a triangle, the jammed loop takes the
 //! least and the longer lanes finish in straight code.
 
-use super::footprint::Streams;
+use super::bases::Streams;
 use super::invariants::Invariants;
 use super::tree::{
     Assumption, Carried, Decision, IndexTest, NestChoice, NestLoop, Node, Renaming, accesses, for_each_mut, has_loop,

@@ -1,7 +1,7 @@
 //! A nest with all that ties it to its function, and the shapes that it may be given.
 
+use super::bases::Streams;
 use super::course::Course;
-use super::footprint::Streams;
 use super::invariants::{Held, Invariants};
 use super::tree::{NestLoop, Node, Outline, accesses, has_loop, loops, size};
 use crate::analysis::{Polynomial, Quantity};
@@ -71,6 +71,11 @@ impl NestShape {
 impl NestTree {
     pub(super) fn root(&self) -> &NestLoop {
         loops(&self.nodes).next().expect("a nest is made of a loop")
+    }
+
+    /// Whether the count of the outermost loop takes a division.
+    pub fn has_run_time_step(&self) -> bool {
+        self.invariants.has_ratio(&self.root().count)
     }
 
     pub fn has_inner_loop(&self) -> bool {

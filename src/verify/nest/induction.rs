@@ -45,6 +45,12 @@ impl NestProver<'_, '_> {
             Err(undecided) => return Err(self.undecided(undecided, failure("may be entered with no trip to make"))),
         }
 
+        for [old, new] in state.memory.rename_contents(self.prover.logic, &mut self.arithmetic) {
+            let units = state.lanes.iter_mut().chain([&mut state.leader]).flat_map(|runner| &mut runner.side.units);
+            for unit in units.filter(|unit| **unit == old) {
+                *unit = new;
+            }
+        }
         let mut shape = self.first_trip(state, &loops)?.ok_or_else(|| failure("keeps memory out of date"))?;
         for _ in 0..MOST_SHAPES {
             match self.all_trips(state, &loops, &mut shape, &last) {

@@ -4,7 +4,7 @@
 //! That is true if no store meets an access of another class, which the `ledger` shows in the end. Within a class the
 //! two programs hold the same, but for some *cells*.
 
-use super::arithmetic::Arithmetic;
+use super::arithmetic::{Arithmetic, Variability};
 use super::number::Number;
 use super::signs::ByteRange;
 use crate::verify::logic::{Logic, Op, TermId};
@@ -27,6 +27,11 @@ pub struct Site {
 }
 
 impl Site {
+    fn content(self, logic: &mut Logic, epoch: TermId) -> TermId {
+        let op = Op::Named(logic.name(&format!("{} bytes", self.size)), self.bits);
+        logic.apply(op, [self.address, epoch][..].into())
+    }
+
     pub fn range(self, logic: &Logic, arithmetic: &mut Arithmetic) -> ByteRange {
         ByteRange { start: arithmetic.value(logic, self.address), length: i128::from(self.size).into() }
     }
@@ -153,8 +158,7 @@ impl SharedMemory {
         self.clear(logic, arithmetic, site, |_, cell| cell.is_stored)?;
         let class = &mut self.classes[site.class];
         class.settle(logic, arithmetic);
-        let op = Op::Named(logic.name(&format!("{} bytes", site.size)), site.bits);
-        let value = logic.apply(op, [site.address, class.epoch][..].into());
+        let value = site.content(logic, class.epoch);
         class.cells.push(MemoryCell { site, values: [value; 2], is_stored: false });
         Some(class.cells.len() - 1)
     }
@@ -177,6 +181,28 @@ impl SharedMemory {
         cell.values[party as usize] = value;
         cell.is_stored = true;
         self.clear(logic, arithmetic, site, |other, _| other != at)
+    }
+
+    /// Names the data in each cell after its address, where its epoch has them. Returns each old name with the new one.
+    ///
+    /// A loop may start with a value that was stored, and go on with those that follow it in memory. Its trips look alike
+    /// only if all of them have such names.
+    pub fn rename_contents(&mut self, logic: &mut Logic, arithmetic: &mut Arithmetic) -> Vec<[TermId; 2]> {
+        let mut names = Vec::new();
+        for class in &mut self.classes {
+            class.settle(logic, arithmetic);
+            if class.cells.iter().any(|cell| cell.is_stored) {
+                continue;
+            }
+            for cell in &mut class.cells {
+                let new = cell.site.content(logic, class.epoch);
+                let value = arithmetic.value(logic, cell.values[0]);
+                if cell.values[0] != new && arithmetic.variability(&value) == Variability::Data {
+                    names.extend(std::mem::replace(&mut cell.values, [new; 2]).map(|old| [old, new]));
+                }
+            }
+        }
+        names
     }
 
     pub fn is_agreed(&self, logic: &Logic, arithmetic: &mut Arithmetic) -> bool {

@@ -186,6 +186,10 @@ impl NestProver<'_, '_> {
             } else {
                 self.advance(&mut next, None)?;
             }
+            // What has been made of a division that had no result must not last.
+            if let Some(claim) = self.arithmetic.wanted_cases.clone() {
+                return Err(Halt::Cases(claim));
+            }
             *state = next;
         }
     }

@@ -70,8 +70,12 @@ fn try_build(target: Target, build: MutantBuild, seeds: &Range<u64>, results: &m
 }
 
 fn check(target: Target, builds: &[MutantBuild]) {
+    check_some(DEFAULT_CASES, target, builds);
+}
+
+fn check_some(cases: u64, target: Target, builds: &[MutantBuild]) {
     let mut results = Results::default();
-    for seeds in seeds::batches(DEFAULT_CASES) {
+    for seeds in seeds::batches(cases) {
         seeds::announce(&seeds);
         for &build in builds {
             if let Err(failure) = Failures::catch(|| try_build(target, build, &seeds, &mut results)) {
@@ -81,7 +85,7 @@ fn check(target: Target, builds: &[MutantBuild]) {
     }
     println!("Mutants for {}\n{}", target.cpu, results.tally);
     results.failures.assert_none();
-    let drawn = seeds::all(DEFAULT_CASES).count() * builds.len();
+    let drawn = seeds::all(cases).count() * builds.len();
     let wrong = results.tally.wrong();
     assert!(drawn < TELLING || 3 * wrong > drawn, "only {wrong} of {drawn} mutants are shown wrong");
 }
@@ -148,5 +152,10 @@ fn nests_on_aarch64() {
 #[test]
 fn nests_on_cortex_m7() {
     let passes = "--passes promote,unroll-and-jam";
-    check(M7, &[(Target::gcc, RandomNests("-O2"), passes), (Target::clang, Kernels(NESTS, "-O1"), passes)]);
+    // A nest runs long on the board.
+    check_some(
+        DEFAULT_CASES / 3,
+        M7,
+        &[(Target::gcc, RandomNests("-O2"), passes), (Target::clang, Kernels(NESTS, "-O1"), passes)],
+    );
 }

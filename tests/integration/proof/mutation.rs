@@ -79,7 +79,7 @@ fn relative(random: &mut Rng, families: &[&[&'static str]], word: &str) -> Optio
 fn nearby(random: &mut Rng, value: i64) -> i64 {
     // Offsets have to keep their alignment to assemble.
     let unit = if value == 0 { 4 } else { 1 << value.trailing_zeros().min(4) };
-    pick(random, &[value + 1, value - 1, value + unit, value - unit, value / 2, value.wrapping_mul(2)])
+    pick(random, &[1, -1, unit, -unit, value / 2 - value, value].map(|step| value.wrapping_add(step)))
 }
 
 impl<'a> Rewritten<'a> {

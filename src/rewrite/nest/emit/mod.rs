@@ -18,9 +18,9 @@ mod typed;
 
 use rustc_hash::FxHashMap;
 
+use super::bases::Streams;
 use super::course::{Course, WeightedPath};
 use super::env::NestEnv;
-use super::footprint::Streams;
 use super::guards::{Guard, NestGuards};
 use super::invariants::{Held, InvariantSource, Invariants};
 use super::sample::LikelyValues;
