@@ -113,7 +113,7 @@ impl Board {
 pub struct Tuning {
     #[command(flatten)]
     terms: CodeTerms,
-    /// The passes that may run, of unroll, hardware-loops, expand-mlx, schedule and pipeline [default: all]
+    /// The passes that may run, of unroll, unroll-and-jam, promote, hardware-loops, expand-mlx, schedule and pipeline [default: all]
     #[arg(long, value_name = "LIST")]
     passes: Option<String>,
     /// How hard to search: greedily, with annealing for hand-written code, or also with an exact solver

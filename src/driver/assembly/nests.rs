@@ -26,7 +26,7 @@ pub(super) fn weigh_nest(
         return None;
     }
     if inner.iter().any(|it| it.planned.is_jammed()) {
-        explain(offers, Obstacle::Encloses);
+        explain(offers, Reason::Nest(Obstacle::Encloses));
         return None;
     }
     let usage = RegionUsage::together(inner.iter().filter(|it| it.planned.report.innermost).map(|it| it.usage));
@@ -37,8 +37,8 @@ pub(super) fn weigh_nest(
     let mut whole = match planner.plan_nest(histogram, has_inner_guards)? {
         Ok(whole) => whole,
         Err(Failure::Declined(declined)) => {
-            if let Reason::Nest(obstacle) = declined.reason {
-                explain(offers, obstacle);
+            if matches!(declined.reason, Reason::Nest(_) | Reason::Reach) {
+                explain(offers, declined.reason);
             }
             return None;
         }
@@ -51,7 +51,7 @@ pub(super) fn weigh_nest(
     let best = major().map(|it| it.planned.best_gain).fold(0.0, f64::max);
     whole.retain(|offer| offer.summary.gain >= best + WORTH_MORE_CODE);
     if whole.is_empty() {
-        explain(offers, Obstacle::Outdone);
+        explain(offers, Reason::Nest(Obstacle::Outdone));
         return None;
     }
 
@@ -62,9 +62,9 @@ pub(super) fn weigh_nest(
 }
 
 /// Where nothing else is offered for an outer loop, what keeps it from being jammed says the most.
-fn explain(offers: &mut Offers, obstacle: Obstacle) {
+fn explain(offers: &mut Offers, why: Reason) {
     if let Err(Failure::Declined(_)) = offers {
-        *offers = Err(Reason::Nest(obstacle).into());
+        *offers = Err(why.into());
     }
 }
 

@@ -99,6 +99,18 @@ impl NestTree {
         });
     }
 
+    /// Where one base that is only read is another and a scaled index, takes the index for small. One test then covers both.
+    pub(super) fn join_indexed_loads(&mut self) {
+        let Ok(streams) = Streams::of(self) else { return };
+        let mut read: BTreeSet<Polynomial> = accesses(&self.nodes).map(|it| streams.base(&it.address)).collect();
+        read.retain(|base| !streams.written.contains(base));
+        let is_scaled = |gap: &Polynomial| gap.terms().all(|(factors, scale)| factors.len() == 1 && scale > 1);
+        let gaps: Vec<Polynomial> = read.iter().flat_map(|one| read.iter().map(move |other| one - other)).collect();
+        let indices: BTreeSet<Quantity> =
+            gaps.iter().filter(|gap| is_scaled(gap)).flat_map(Polynomial::variables).collect();
+        self.nodes.splice(0..0, indices.into_iter().map(|index| Node::Assume(Assumption::Small(index))));
+    }
+
     /// Writes a base as another and a small distance, and returns that. The other is given as it was and as it is now.
     pub(super) fn rebase(&mut self, streams: &Streams, base: &Polynomial, [was, is]: [&Polynomial; 2]) -> Polynomial {
         let mut distance = base - was;

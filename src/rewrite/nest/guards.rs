@@ -105,6 +105,8 @@ pub(super) fn plan(
         return Err(Obstacle::Dependence);
     }
     for (index, one) in stored.iter().enumerate() {
+        // Offsets that differ are different addresses only if they do not wrap.
+        planner.fit(&one.1.length(), &Vec::new(), word);
         for other in stored.iter().take(index) {
             top.apart.extend(planner.overlap_test(one, other)?);
         }
@@ -222,7 +224,8 @@ impl Planner<'_> {
         }
     }
 
-    /// For each base that is stored through: all that the nest touches there, if the accesses allow the shape.
+    /// For each base that is stored through: all that the nest touches there, if the accesses allow the shape. What it
+    /// reads of a delay line is left to the tests of loads.
     fn stored_extents(
         &mut self,
         top: &mut Scope,
@@ -236,13 +239,14 @@ impl Planner<'_> {
             for other in touches.iter().filter(|_| touch.is_store) {
                 let is_allowed = if other.base != touch.base {
                     !self.may_interleave(touch, other)
-                } else if self.streams.is_in_delay_line(&other.base) && !other.is_store {
+                } else if self.reads_delay_line(other) {
                     dependence::allows_appending(&mut self.bounder, touch, other, jam)
                 } else {
                     dependence::allows(&mut self.bounder, touch, other, jam, unroll)
                 };
-                let is_tested =
-                    self.bounder.conditions.iter().flat_map(Polynomial::variables).all(|it| top.small.contains(&it));
+                // An append lies in no arm, so the arm of the load has tested all that its condition is made of.
+                let is_tested = self.reads_delay_line(other)
+                    || self.bounder.conditions.iter().flat_map(Polynomial::variables).all(|it| top.small.contains(&it));
                 if !is_allowed || !is_tested {
                     return Err(Obstacle::Dependence);
                 }
@@ -250,12 +254,16 @@ impl Planner<'_> {
                 let arms = if touch.arms.len() > other.arms.len() { &touch.arms } else { &other.arms };
                 top.within(arms).not_negative.append(&mut self.bounder.conditions);
             }
-            if self.streams.written.contains(&touch.base) {
+            if self.streams.written.contains(&touch.base) && !self.reads_delay_line(touch) {
                 self.widen(&mut extents, touch)?;
                 top.not_negative.append(&mut self.bounder.conditions);
             }
         }
         Ok(extents)
+    }
+
+    fn reads_delay_line(&self, touch: &Touch) -> bool {
+        !touch.is_store && self.streams.is_in_delay_line(&touch.base)
     }
 
     /// Whether two bases seem to walk one array side by side, so that a test of their whole ranges would always fail.
@@ -311,8 +319,10 @@ impl Planner<'_> {
         covered: &BTreeMap<Polynomial, OffsetRange>,
     ) -> Result<(), Obstacle> {
         let mut own = BTreeMap::new();
-        for touch in scope.touches.iter().filter(|touch| !stored.is_empty() && !stored.contains_key(&touch.base)) {
-            self.widen(&mut own, touch)?;
+        for touch in scope.touches.iter().filter(|_| !stored.is_empty()) {
+            if !stored.contains_key(&touch.base) || self.reads_delay_line(touch) {
+                self.widen(&mut own, touch)?;
+            }
         }
         scope.not_negative.append(&mut self.bounder.conditions);
         let lies_within = |inner: &OffsetRange, outer: &OffsetRange| {
@@ -320,7 +330,7 @@ impl Planner<'_> {
         };
         own.retain(|base, extent| !covered.get(base).is_some_and(|outer| lies_within(extent, outer)));
         for loaded in &own {
-            for written in stored {
+            for written in stored.iter().filter(|(base, _)| *base != loaded.0) {
                 scope.apart.extend(self.overlap_test(loaded, written)?);
             }
         }

@@ -70,6 +70,7 @@ impl NestTree {
             self.join_equal_pointers(machine.word());
             interleaved::join_pointers(&mut self);
             delay_line = delay_line::join_delay_line(&mut self);
+            self.join_indexed_loads();
         }
         let streams = bases::Streams { delay_line, ..bases::Streams::of(&self)? };
         let guards = guards::plan(&self, streams, shape, sample, machine.word())?;

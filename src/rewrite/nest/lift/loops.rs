@@ -115,7 +115,7 @@ impl NestLifter<'_> {
             let step = match self.invariants.source(variable) {
                 _ if self.invariants.newest_placeholder(std::iter::once(variable)) < first => continue,
                 Some(InvariantSource::Extended { inner, .. }) => self.gain(inner, steps, first)?,
-                Some(InvariantSource::Quotient(inner, shift)) => self.gain(inner, steps, first)?.divided(1 << shift)?,
+
                 _ => steps.get(&variable)?.clone(),
             };
             later = later.substituted(variable, &(&step + &variable.into()));
