@@ -13,18 +13,23 @@ use super::NestTree;
 use super::bases::Streams;
 use super::tree::{Node, accesses, has_loop, loops};
 use crate::analysis::Polynomial;
+use crate::remark::Obstacle;
 
 /// Gives all the accesses to a delay line one base, and returns that.
-pub(super) fn join_delay_line(nest: &mut NestTree) -> Option<Polynomial> {
-    let streams = Streams::of(nest).ok()?;
-    let bases = bases_of_line(nest, &streams)?;
+pub(super) fn join_delay_line(nest: &mut NestTree) -> Result<Option<Polynomial>, Obstacle> {
+    let streams = Streams::of(nest)?;
+    let Some(bases) = bases_of_line(nest, &streams) else { return Ok(None) };
+    // Where a compiler has unrolled the outer loop, a lane's first sum needs the last append of the lane before.
+    if accesses(&nest.nodes).filter(|it| it.is_store() && bases.contains(&streams.base(&it.address))).count() > 1 {
+        return Err(Obstacle::Dependence);
+    }
     let mut last = bases[0].clone();
     for (index, base) in bases.iter().enumerate().skip(1) {
         // The loops for remainders read on from the first, and the store goes past them all.
         let (from, start) = if index + 1 < bases.len() { (&bases[0], &bases[0]) } else { (&bases[index - 1], &last) };
         last = nest.rebase(&streams, base, [from, start]);
     }
-    bases.into_iter().next()
+    Ok(bases.into_iter().next())
 }
 
 /// The bases that seem to point into it: that of the first loop, those of other loads, and that of the store.
@@ -58,6 +63,6 @@ fn bases_of_line(nest: &NestTree, streams: &Streams) -> Option<Vec<Polynomial>> 
 
     let is_own = |address: &Polynomial| bases.contains(&streams.base(address));
     let is_read_early = accesses(&body[..at]).any(|it| is_own(&it.address));
-    let is_stored_again = accesses(&body[at + 1..]).any(|it| it.is_store() && is_own(&it.address));
-    (!is_sum && !is_read_early && !is_stored_again).then_some(bases)
+
+    (!is_sum && !is_read_early).then_some(bases)
 }

@@ -69,7 +69,7 @@ impl NestTree {
         if env.registers().is_some() {
             self.join_equal_pointers(machine.word());
             interleaved::join_pointers(&mut self);
-            delay_line = delay_line::join_delay_line(&mut self);
+            delay_line = delay_line::join_delay_line(&mut self)?;
             self.join_indexed_loads();
         }
         let streams = bases::Streams { delay_line, ..bases::Streams::of(&self)? };
