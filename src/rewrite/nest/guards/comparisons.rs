@@ -1,6 +1,6 @@
 //! Makes comparisons of what each scope needs, and leaves out those that follow from the others.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Guard, Planner, SMALL_BITS, Scope};
 use crate::analysis::{Polynomial, Quantity};
@@ -69,7 +69,8 @@ impl Planner<'_> {
         tests.extend(scope.holding.iter().filter(|test| test.outcome() != Some(true)).cloned());
 
         // The strongest come first, so that the others follow from them.
-        let mut wanted: Vec<&Polynomial> = scope.not_negative.iter().collect();
+        let mut seen = BTreeSet::new();
+ let mut wanted: Vec<&Polynomial> = scope.not_negative.iter().filter(|&value| seen.insert(value)).collect();
         wanted.sort_by_key(|value| value.terms().map(|(_, coefficient)| coefficient.min(0)).sum::<i64>());
         for value in wanted {
             if !follows(value, &known) {
@@ -95,12 +96,12 @@ impl Planner<'_> {
 
 /// Whether a value of small invariants is not negative where the `known` ones are not.
 fn follows(value: &Polynomial, known: &[Polynomial]) -> bool {
-    let least = |variable: Quantity| {
-        let bounds = known.iter().filter(|it| it.only_variable() == Some(variable));
-        bounds.map(|bound| -bound.constant()).max().unwrap_or(0)
-    };
+    let mut least = BTreeMap::<Quantity, i64>::new();
+    for (variable, bound) in known.iter().filter_map(|bound| Some((bound.only_variable()?, -bound.constant()))) {
+        least.entry(variable).and_modify(|own| *own = bound.max(*own)).or_insert(bound);
+    }
     let is_plain = |value: &Polynomial| {
-        value.replaced(|variable| Some(Polynomial::from(variable).offset(least(variable)))).has_no_negative_term()
+        value.replaced(|variable| Some(Polynomial::from(variable).offset(*least.get(&variable)?))).has_no_negative_term()
     };
     is_plain(value) || known.iter().any(|fact| is_plain(&(value - fact)))
 }
