@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 
 use super::NestTree;
+use super::guards::SMALL_BITS;
 use super::invariants::InvariantSource;
 use super::tree::{Assumption, Node, accesses, descendants, for_each_mut};
 use crate::analysis::{Monomial, Polynomial, Quantity};
@@ -99,15 +100,24 @@ impl NestTree {
         });
     }
 
-    /// Where one base that is only read is another and a scaled index, takes the index for small. One test then covers both.
+    /// Where one base that is only read is another and an index, takes the index for small. One test then covers both.
     pub(super) fn join_indexed_loads(&mut self) {
         let Ok(streams) = Streams::of(self) else { return };
         let mut read: BTreeSet<Polynomial> = accesses(&self.nodes).map(|it| streams.base(&it.address)).collect();
         read.retain(|base| !streams.written.contains(base));
-        let is_scaled = |gap: &Polynomial| gap.terms().all(|(factors, scale)| factors.len() == 1 && scale > 1);
+        let is_narrow = |variable: Quantity| match self.invariants.source(variable) {
+            Some(InvariantSource::Entering(value)) => {
+                self.function.values[*value].fact.as_ref().is_some_and(|fact| fact.at_most >> SMALL_BITS == 0)
+            }
+            _ => false,
+        };
+        let is_index = |gap: &Polynomial| {
+            gap.terms()
+                .all(|(factors, scale)| matches!(factors[..], [only] if scale > 1 || scale == 1 && is_narrow(only)))
+        };
         let gaps: Vec<Polynomial> = read.iter().flat_map(|one| read.iter().map(move |other| one - other)).collect();
         let indices: BTreeSet<Quantity> =
-            gaps.iter().filter(|gap| is_scaled(gap)).flat_map(Polynomial::variables).collect();
+            gaps.iter().filter(|gap| is_index(gap)).flat_map(Polynomial::variables).collect();
         self.nodes.splice(0..0, indices.into_iter().map(|index| Node::Assume(Assumption::Small(index))));
     }
 

@@ -70,7 +70,7 @@ impl Planner<'_> {
 
         // The strongest come first, so that the others follow from them.
         let mut seen = BTreeSet::new();
- let mut wanted: Vec<&Polynomial> = scope.not_negative.iter().filter(|&value| seen.insert(value)).collect();
+        let mut wanted: Vec<&Polynomial> = scope.not_negative.iter().filter(|&value| seen.insert(value)).collect();
         wanted.sort_by_key(|value| value.terms().map(|(_, coefficient)| coefficient.min(0)).sum::<i64>());
         for value in wanted {
             if !follows(value, &known) {
@@ -101,7 +101,9 @@ fn follows(value: &Polynomial, known: &[Polynomial]) -> bool {
         least.entry(variable).and_modify(|own| *own = bound.max(*own)).or_insert(bound);
     }
     let is_plain = |value: &Polynomial| {
-        value.replaced(|variable| Some(Polynomial::from(variable).offset(*least.get(&variable)?))).has_no_negative_term()
+        value
+            .replaced(|variable| Some(Polynomial::from(variable).offset(*least.get(&variable)?)))
+            .has_no_negative_term()
     };
     is_plain(value) || known.iter().any(|fact| is_plain(&(value - fact)))
 }

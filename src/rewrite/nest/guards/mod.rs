@@ -19,7 +19,7 @@ use crate::ir::Predicate;
 use crate::remark::Obstacle;
 
 /// A small invariant has at most so many bits, and fewer where products have to fit. One instruction compares with that.
-const SMALL_BITS: u32 = 23;
+pub(super) const SMALL_BITS: u32 = 23;
 /// A lower limit would turn most calls away.
 const FEWEST_SMALL_BITS: u32 = 7;
 /// Of a word or an index, so many bits stay clear: its sign, and room for sums of bounds.
