@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use rustc_hash::FxHashMap;
 
-use super::join::namesakes;
+use super::join::{namesakes, passed_unset};
 use super::roles::Roles;
 use super::state::State;
 use super::stuck::Stuck;
@@ -63,6 +63,8 @@ pub struct Prover<'a> {
     pub(super) unknowns: [RegisterState; 3],
     /// The block of the first program that has the same label as each of the second.
     pub namesakes: Vec<Option<usize>>,
+    /// They say nothing of whether two blocks make a cut point.
+    pub(super) passed_unset: RegisterSet,
     /// Every cut point that is relied on, and whether it has been run.
     pub(super) cuts: Vec<(CutPoint, bool)>,
     /// Whether each cut point is among those, or is a guess that failed.
@@ -86,11 +88,13 @@ impl<'a> Prover<'a> {
             .flat_map(|block| &block.steps)
             .fold(RegisterSet::EMPTY, |all, it| all | it.action.writes);
         let steps = after.blocks.iter().map(|block| block.steps.len() as u64).sum::<u64>();
+        let namesakes = namesakes(before, after);
         Prover {
             prove_nest,
             most_terms: logic.count() + LEAST_TERMS + TERMS_PER_STEP * steps as usize,
             unknowns: std::array::from_fn(|_| RegisterState::unknown(logic)),
-            namesakes: namesakes(before, after),
+            passed_unset: passed_unset(before, after, &namesakes),
+            namesakes,
             kept: (context.isa.platform - written)
                 | context.isa.stack.units()
                 | TAIL_LANES.units()
