@@ -41,7 +41,7 @@ pub fn passed_unset(before: &Code, after: &Code, namesakes: &[Option<usize>]) ->
     let mut registers = RegisterSet::EMPTY;
     for (at, old) in namesakes.iter().enumerate().filter_map(|(at, old)| Some((at, (*old)?))) {
         if before.graph.is_header(old) && before.graph.innermost[old].is_none() && !after.graph.is_header(at) {
-            registers = registers | (after.blocks[at].live_in - before.blocks[old].live_in);
+            registers |= after.blocks[at].live_in - before.blocks[old].live_in;
         }
     }
     registers
