@@ -5,9 +5,8 @@
 use std::collections::BTreeSet;
 
 use super::NestTree;
-use super::guards::SMALL_BITS;
 use super::invariants::InvariantSource;
-use super::tree::{Assumption, Node, accesses, descendants, for_each_mut};
+use super::tree::{Assumption, Node, SMALL_BITS, accesses, descendants, for_each_mut};
 use crate::analysis::{Monomial, Polynomial, Quantity};
 use crate::ir::Predicate;
 use crate::remark::Obstacle;

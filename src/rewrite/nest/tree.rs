@@ -9,6 +9,9 @@ use rustc_hash::FxHashMap;
 use crate::analysis::{Polynomial, Quantity};
 use crate::ir::{AccessKind, Condition, Function, Inst, Predicate, Value};
 
+/// A small invariant has at most so many bits, and fewer where products have to fit. One instruction compares with that.
+pub(super) const SMALL_BITS: u32 = 23;
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Node {
     Compute(Inst),

@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Guard, Planner, SMALL_BITS, Scope};
+use super::{Guard, Planner, Scope};
 use crate::analysis::{Polynomial, Quantity};
 use crate::ir::Predicate;
 use crate::rewrite::nest::NestShape;
 use crate::rewrite::nest::invariants::InvariantSource;
-use crate::rewrite::nest::tree::IndexTest;
+use crate::rewrite::nest::tree::{IndexTest, SMALL_BITS};
 
 impl Planner<'_> {
     /// Those that turn a short call away.

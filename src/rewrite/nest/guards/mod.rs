@@ -12,14 +12,12 @@ use super::bases::Streams;
 use super::footprint::{Bounder, Enclosing, Touch};
 use super::invariants::InvariantSource;
 use super::sample::LikelyValues;
-use super::tree::{Assumption, Decision, IndexTest, NestChoice, Node};
+use super::tree::{Assumption, Decision, IndexTest, NestChoice, Node, SMALL_BITS};
 use super::{NestShape, NestTree};
 use crate::analysis::{Polynomial, Quantity};
 use crate::ir::Predicate;
 use crate::remark::Obstacle;
 
-/// A small invariant has at most so many bits, and fewer where products have to fit. One instruction compares with that.
-pub(super) const SMALL_BITS: u32 = 23;
 /// A lower limit would turn most calls away.
 const FEWEST_SMALL_BITS: u32 = 7;
 /// Of a word or an index, so many bits stay clear: its sign, and room for sums of bounds.
