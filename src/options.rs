@@ -13,12 +13,13 @@ use crate::error::Error;
 use crate::facts::CompilerFacts;
 use crate::ir::mask;
 use crate::machine::{Cpu, Flash};
+use crate::names::{is_same_name, names_of};
 use crate::profile_data::Profile;
 pub use inspect::DumpPoint;
 use inspect::Stopwatch;
 
 /// One way of rewriting loops.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Pass {
@@ -187,7 +188,7 @@ impl HardwareLoops {
 }
 
 /// What [`Options`] says of one function. It is also a `[function.NAME]` table of `loopwright.toml`.
-#[derive(Clone, Debug, Default, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[non_exhaustive]
 pub struct FunctionOptions {
@@ -205,6 +206,8 @@ pub struct FunctionOptions {
     pub assume_no_alias: Option<bool>,
     /// In place of [`Options::keep_memory_order`].
     pub keep_memory_order: Option<bool>,
+    /// In place of [`Options::passes`].
+    pub passes: Option<Vec<Pass>>,
 }
 
 /// The settings of one run. Start from [`Options::default`] and set fields.
@@ -295,25 +298,50 @@ pub struct Options {
     pub grows_only_hot: bool,
     /// Rewrite only so many loops, the first in the file.
     pub bisect: Option<usize>,
-    /// Assembly: what holds for single functions, by their symbols. A name that the file lacks is no error.
+    /// Assembly: what holds for single functions, by any of [their names](crate::names_of). A name that the file lacks is no error.
     pub per_function: BTreeMap<String, FunctionOptions>,
 }
 
 impl Options {
-    /// A compiler's copy of a function, such as `f.constprop.0`, goes by the function's name too.
-    pub(crate) fn of_function(&self, name: &str) -> Option<&FunctionOptions> {
-        self.per_function.get(name).or_else(|| self.per_function.get(name.split_once('.')?.0))
+    /// The entry with the most exact of the function's names.
+    pub(crate) fn of_function(&self, symbol: &str) -> Option<&FunctionOptions> {
+        if self.per_function.is_empty() {
+            return None;
+        }
+        names_of(symbol).iter().find_map(|name| {
+            // Only a name with a list in it can be spaced in another way.
+            let respaced = || self.per_function.iter().find(|(key, _)| is_same_name(key, name)).map(|(_, own)| own);
+            self.per_function.get(name).or_else(|| if name.contains(['(', '<']) { respaced() } else { None })
+        })
+    }
+
+    /// All that holds for the function with this symbol: its own entry, and where that is silent, what holds for all.
+    pub fn for_function(&self, symbol: &str) -> FunctionOptions {
+        let own = self.of_function(symbol).cloned().unwrap_or_default();
+        FunctionOptions {
+            expected_trips: own.expected_trips.or(self.expected_trips),
+            min_trips: own.min_trips.or(self.min_trips),
+            assume_ordinary: own.assume_ordinary.or(Some(self.assume_ordinary)),
+            assume_no_alias: own.assume_no_alias.or(Some(self.assume_no_alias)),
+            keep_memory_order: own.keep_memory_order.or(Some(self.keep_memory_order)),
+            passes: own.passes.or_else(|| self.passes.clone()),
+            ..own
+        }
     }
 
     /// The options that hold within a function.
     pub(crate) fn within(&self, function: &str) -> Cow<'_, Options> {
-        let Some(own) = self.of_function(function) else { return Cow::Borrowed(self) };
+        if self.of_function(function).is_none() {
+            return Cow::Borrowed(self);
+        }
+        let own = self.for_function(function);
         Cow::Owned(Options {
-            expected_trips: own.expected_trips.or(self.expected_trips),
-            min_trips: own.min_trips.or(self.min_trips),
-            assume_ordinary: own.assume_ordinary.unwrap_or(self.assume_ordinary),
-            assume_no_alias: own.assume_no_alias.unwrap_or(self.assume_no_alias),
-            keep_memory_order: own.keep_memory_order.unwrap_or(self.keep_memory_order),
+            expected_trips: own.expected_trips,
+            min_trips: own.min_trips,
+            assume_ordinary: own.assume_ordinary == Some(true),
+            assume_no_alias: own.assume_no_alias == Some(true),
+            keep_memory_order: own.keep_memory_order == Some(true),
+            passes: own.passes,
             ..self.clone()
         })
     }
@@ -324,7 +352,8 @@ impl Options {
     }
 
     pub(crate) fn assumes_ordinary_in(&self, function: &str) -> bool {
-        self.within(function).assumes_ordinary()
+        let own = self.of_function(function).and_then(|own| own.assume_ordinary);
+        own.unwrap_or(self.assume_ordinary) || self.expand_schedule
     }
 
     pub(crate) fn is_of_compiled_code(&self) -> bool {

@@ -185,18 +185,6 @@ impl Profile {
     /// # Errors
     /// When it is no profile, or one of a later version.
     pub fn from_json(text: &str) -> Result<Profile, Error> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            version: u32,
-        }
-
-        let text = text.trim_start_matches('\u{feff}');
-        let refuse =
-            |cause: serde_json::Error| Error::new(format!("this is no profile of `loopwright profile`: {cause}"));
-        let Versioned { version } = serde_json::from_str(text).map_err(refuse)?;
-        if version != VERSION {
-            return Err(Error::new(format!("this release reads profiles of version {VERSION}, not {version}")));
-        }
-        serde_json::from_str(text).map_err(refuse)
+        crate::json::read(text, "profile", "of `loopwright profile`", VERSION)
     }
 }

@@ -26,6 +26,10 @@ pub enum Command {
     Explain(Box<Explain>),
     /// Run a compiler, and optimize what it makes
     Cc(Box<Cc>),
+    /// Run cargo, and optimize what it builds for the target
+    Cargo(Box<Cargo>),
+    /// Add up the reports of a build
+    Report(Reporting),
     /// Run a program under QEMU, and show where its cycles go
     Profile(Box<Profiling>),
     /// List the built-in CPU models
@@ -240,7 +244,7 @@ pub struct Launching {
     /// Leave the file to the compiler
     #[arg(long)]
     pub skip: bool,
-    /// Write OBJECT.loopwright.json and OBJECT.loopwright.opt.yaml
+    /// Write OUTPUT.loopwright.json and OUTPUT.loopwright.opt.yaml
     #[arg(long)]
     pub reports: bool,
     /// Print the summary of each file
@@ -257,16 +261,36 @@ pub struct Launching {
 pub struct Cc {
     #[command(flatten)]
     launching: Launching,
-    /// gcc or clang, and its arguments
+    /// gcc, clang or rustc, and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "COMPILER")]
     pub command: Vec<OsString>,
 }
 
-impl Cc {
-    /// Its own flags as they were typed among `all` the program's arguments, to go after those from elsewhere.
-    pub fn flags(&self, all: &[OsString]) -> Vec<OsString> {
-        all[2..all.len() - self.command.len()].iter().filter(|it| *it != "--").cloned().collect()
-    }
+#[derive(Args)]
+pub struct Cargo {
+    #[command(flatten)]
+    launching: Launching,
+    /// build, run, test or another command of cargo, and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_name = "CARGO_ARGS")]
+    pub command: Vec<OsString>,
+}
+
+/// The flags of `cc` or `cargo` as they were typed before this `command`, among `all` the program's arguments.
+pub fn flags_before(command: &[OsString], all: &[OsString]) -> Vec<OsString> {
+    all[2..all.len() - command.len()].iter().filter(|it| *it != "--").cloned().collect()
+}
+
+#[derive(Args)]
+pub struct Reporting {
+    /// Where a build with --reports has left its files; its subfolders are searched too
+    #[arg(value_name = "BUILD_FOLDER")]
+    pub folder: PathBuf,
+    /// What `loopwright profile` wrote: the loops that take the most cycles come first
+    #[arg(long, value_name = "FILE.json")]
+    pub profile: Option<PathBuf>,
+    /// Write a page with every loop
+    #[arg(long, value_name = "FILE")]
+    pub html: Option<PathBuf>,
 }
 
 #[derive(Args)]

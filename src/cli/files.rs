@@ -126,3 +126,13 @@ fn stage(path: &Path, bytes: Vec<u8>) -> io::Result<StagedContent> {
 pub fn tell(text: &str) {
     _ = io::stderr().write_all(text.as_bytes());
 }
+
+pub fn make_folder(path: &Path) -> Result<(), String> {
+    fs::create_dir_all(path).map_err(|cause| cannot_write(path, &cause))
+}
+
+/// The paths of a folder's entries, in no order.
+pub fn list(folder: &Path) -> Result<Vec<PathBuf>, String> {
+    let paths = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    paths.map_err(|cause| format!("{}: cannot read it: {cause}", folder.display()))
+}

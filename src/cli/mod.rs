@@ -7,6 +7,7 @@ mod excerpt;
 mod files;
 mod profile;
 mod progress;
+mod report;
 
 use std::fmt::Write as _;
 use std::path::Path;
@@ -30,6 +31,8 @@ pub fn run() -> ExitCode {
         Command::Verify(arguments) => verify(&arguments),
         Command::Explain(arguments) => explain(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Cc(arguments) => cc::run(&arguments).map(ExitCode::from),
+        Command::Report(arguments) => report::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Cargo(arguments) => cc::cargo(&arguments).map(ExitCode::from),
         Command::Profile(arguments) => profile::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => completions(shell).map(|()| ExitCode::SUCCESS),
         Command::Man => manual().map(|()| ExitCode::SUCCESS),

@@ -114,7 +114,7 @@ fn advice(remedy: Remedy, own: &LoopReport, tried: &LoopReport) -> Option<String
     let more = bytes(tried) - bytes(own);
     match remedy {
         Remedy::NoAlias => {
-            if !tried.rewrite.as_ref()?.promises.contains(&"assume-no-alias") {
+            if !tried.rewrite.as_ref()?.promises.iter().any(|promise| promise == "assume-no-alias") {
                 return None;
             }
             let effect = match gain {

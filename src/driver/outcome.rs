@@ -32,10 +32,10 @@ pub(super) fn described(summary: &Summary, added_bytes: i64, options: &Options) 
     // These are the promises that it may rest on. For assembly, the proof puts those that it does in their place.
     let mut promises = Vec::new();
     if options.assume_no_alias {
-        promises.push("assume-no-alias");
+        promises.push("assume-no-alias".into());
     }
     if summary.uses_min_trips {
-        promises.push("min-trips");
+        promises.push("min-trips".into());
     }
     RewriteReport {
         pass: summary.pass,

@@ -127,7 +127,7 @@ pub(super) fn summarize(path: &Path, code: &mut ProgramCode, measured: Measured)
         let of_loop = |the_loop| summarizer.of_loop(&function, lines, the_loop, histograms.next().unwrap_or_default());
         functions.push(FunctionProfile {
             name: symbol.name.clone(),
-            demangled: addr2line::demangle_auto(symbol.name.as_str().into(), None).into_owned(),
+            demangled: crate::names::demangled(&symbol.name),
             aliases: code.executable.aliases(symbol),
             address: symbol.addresses.start,
             source: summarizer.source(symbol.addresses.start),

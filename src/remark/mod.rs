@@ -11,7 +11,7 @@ pub(crate) use flaw::Flaw;
 pub(crate) use wording::{GET_FACTS, INTERNAL_ERROR};
 
 /// How a loop is unrolled on request, from the least thorough way to the most.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Scheme {
     /// By a factor, with exits among the copies.

@@ -1,14 +1,17 @@
 //! What a report says of one loop.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Detail;
 use crate::options::Pass;
 use crate::remark::{Failure, INTERNAL_ERROR, Reason, Scheme};
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub(crate) struct LoopReport {
     pub function: String,
+    /// The report fills this in.
+    pub demangled: String,
     /// 0 in a binary module that does not tell.
     pub line: usize,
     /// The offset in a binary module.
@@ -46,7 +49,7 @@ pub(crate) struct LoopReport {
 }
 
 /// Where the debug information puts a loop.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct SourcePlace {
     pub file: String,
     pub line: usize,
@@ -70,13 +73,13 @@ impl LoopReport {
     }
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct BoundReport {
     pub cycles: f64,
     pub set_by: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct RewriteReport {
     pub pass: Pass,
     /// Only its schedule is written down.
@@ -96,9 +99,10 @@ pub(crate) struct RewriteReport {
     pub added_stack: u64,
     /// The checker has accepted it.
     pub proved: bool,
-    pub promises: Vec<&'static str>,
+    pub promises: Vec<String>,
     /// What its proof takes from the compiler.
-    pub facts: Vec<&'static str>,
+    #[serde(default)]
+    pub facts: Vec<String>,
 }
 
 impl RewriteReport {
@@ -132,18 +136,18 @@ impl RewriteReport {
 }
 
 /// Why a loop is left alone, and what would change that.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Remark {
-    pub(super) reason: &'static str,
+    pub(super) reason: String,
     pub(super) line: usize,
     pub(super) message: String,
-    pub(super) remedy: &'static str,
+    pub(super) remedy: String,
 }
 
 impl Remark {
     pub fn new(failure: &Failure, line: usize) -> Remark {
         let (reason, message, remedy) = failure.describe();
-        Remark { reason, line, message, remedy }
+        Remark { reason: reason.into(), line, message, remedy: remedy.into() }
     }
 
     /// A remedy that starts with "none" only says why there is nothing to do.

@@ -1,5 +1,6 @@
 //! What a run did. The JSON form is this data, field for field.
 
+mod build;
 mod detail;
 mod explanation;
 mod loops;
@@ -10,8 +11,11 @@ mod terminal;
 
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
+use crate::error::Error;
+use crate::names::{demangled, is_named};
+pub use build::BuildReport;
 pub(crate) use detail::{Detail, Line, TimelineSlot};
 pub use explanation::Explanation;
 pub(crate) use loops::{BoundReport, LoopReport, Remark, RewriteReport, SourcePlace};
@@ -26,10 +30,10 @@ const VERSION: u32 = 1;
 #[non_exhaustive]
 pub struct Report(ReportData);
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 struct ReportData {
     version: u32,
-    format: &'static str,
+    format: String,
     cpu: Option<String>,
     code_bytes: CodeBytes,
     expanded: usize,
@@ -42,22 +46,47 @@ struct ReportData {
     included: Vec<PathBuf>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct CodeBytes {
     pub before: u64,
     pub after: u64,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct FunctionReport {
     pub name: String,
+    /// The report fills this in.
+    #[serde(default)]
+    pub demangled: String,
     pub added_bytes: i64,
     pub added_stack: u64,
 }
 
 impl Report {
     pub(crate) fn with(self, notes: Vec<String>, functions: Vec<FunctionReport>, included: Vec<PathBuf>) -> Report {
-        Report(ReportData { notes, functions, included, ..self.0 })
+        Report(ReportData { notes, functions, included, ..self.0 }).with_demangled_names()
+    }
+
+    fn with_demangled_names(mut self) -> Report {
+        for the_loop in self.0.loops.iter_mut().filter(|the_loop| the_loop.demangled.is_empty()) {
+            the_loop.demangled = demangled(&the_loop.function);
+        }
+        for function in &mut self.0.functions {
+            function.demangled = demangled(&function.name);
+        }
+        self
+    }
+
+    /// Adds the report of another part of the same program.
+    pub fn append(&mut self, Report(other): Report) {
+        let own = &mut self.0;
+        own.code_bytes.before += other.code_bytes.before;
+        own.code_bytes.after += other.code_bytes.after;
+        own.expanded += other.expanded;
+        own.loops.extend(other.loops);
+        own.functions.extend(other.functions);
+        own.notes.extend(other.notes);
+        own.included.extend(other.included);
     }
 
     /// The files that the input's `#include` and `.include` lines brought in.
@@ -82,7 +111,7 @@ impl Report {
         let expanded = loops.iter().filter_map(|it| it.rewrite.as_ref()).map(|rewrite| rewrite.expanded).sum();
         Report(ReportData {
             version: VERSION,
-            format,
+            format: format.into(),
             cpu: cpu.map(str::to_owned),
             code_bytes,
             expanded,
@@ -91,6 +120,7 @@ impl Report {
             included: Vec::new(),
             functions: Vec::new(),
         })
+        .with_demangled_names()
     }
 
     /// How many loops were found.
@@ -113,25 +143,25 @@ impl Report {
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let bugs = self.0.loops.iter().filter(|the_loop| the_loop.has_bug()).filter_map(|the_loop| {
             let remark = the_loop.remark.as_ref()?;
-            Some(plain(&format!("`{}`: {}; {}", the_loop.function, remark.message, remark.remedy)))
+            Some(plain(&format!("`{}`: {}; {}", the_loop.demangled, remark.message, remark.remedy)))
         });
         bugs.chain(self.profile_warnings())
     }
 
     fn profile_warnings(&self) -> impl Iterator<Item = String> {
         let changed = self.0.loops.iter().filter(|the_loop| the_loop.is_missing_from_profile);
-        let mut functions: Vec<&str> = changed.map(|the_loop| &the_loop.function[..]).collect();
+        let mut functions: Vec<&str> = changed.map(|the_loop| &the_loop.demangled[..]).collect();
         functions.dedup();
         let warning = |name| format!("`{name}`: a loop has changed since the profile, and is treated as unprofiled");
         functions.into_iter().map(move |name| plain(&warning(name)))
     }
 
-    /// `None` if the function has a rewrite. Otherwise why each of its innermost loops has none.
+    /// `None` if the function has a rewrite. Otherwise why each of its innermost loops has none. It goes by any
+    /// of [its names](crate::names_of).
     pub fn why_unchanged(&self, function: &str) -> Option<Vec<String>> {
         let mut reasons = Vec::new();
         for the_loop in &self.0.loops {
-            // A compiler's clone, such as `f.constprop.0`, counts as the function.
-            if the_loop.function != function && the_loop.function.split('.').next() != Some(function) {
+            if !is_named(&the_loop.function, function) {
                 continue;
             }
             if the_loop.rewrite.is_some() {
@@ -165,6 +195,14 @@ impl Report {
     /// The report in its versioned JSON form.
     pub fn to_json(&self) -> String {
         serde_json::to_string_pretty(&self.0).expect("the report has only strings for keys") + "\n"
+    }
+
+    /// Reads what [`Report::to_json`] has written.
+    ///
+    /// # Errors
+    /// When it is no report, or one of a later version.
+    pub fn from_json(text: &str) -> Result<Report, Error> {
+        Ok(Report(crate::json::read(text, "report", "of Loopwright", VERSION)?).with_demangled_names())
     }
 }
 

@@ -23,7 +23,7 @@ impl Report {
                 }
                 (None, Some(remark)) => {
                     let message = format!("{}; remedy: {}", remark.message, remark.remedy);
-                    ("Missed", "loopwright".into(), remark.reason, message)
+                    ("Missed", "loopwright".into(), &*remark.reason, message)
                 }
                 (None, None) => continue,
             };

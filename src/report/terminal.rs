@@ -17,7 +17,7 @@ impl fmt::Display for Report {
             write_table(out, &report.loops, report.cpu.is_some())?;
         }
         for function in report.functions.iter().filter(|function| function.added_stack > 0) {
-            let name = plain(&function.name);
+            let name = plain(&function.demangled);
             let bytes = function.added_bytes;
             let stack = function.added_stack;
             writeln!(out, "{name}: {bytes:+} bytes of code, +{stack} bytes of stack")?;
@@ -80,7 +80,7 @@ fn add_rows(rows: &mut Vec<[String; 6]>, the_loop: &LoopReport) {
     };
     rows.push([
         place,
-        plain(&the_loop.function),
+        plain(&the_loop.demangled),
         cycles(the_loop.cycles_before),
         cycles(the_loop.cycles_after),
         the_loop.bound.as_ref().map_or("-".into(), |bound| format!("{:.1} ({})", bound.cycles, bound.set_by)),

@@ -41,6 +41,10 @@ pub struct Invocation {
     /// The indexes of the sources in `expanded`. It is empty if the command makes nothing that could be optimized, as
     /// when it only preprocesses.
     pub sources: Vec<usize>,
+    /// The indexes of all the files that are given, sources included.
+    files: Vec<usize>,
+    /// Whether it has a file or a library to work on, and does not stop early.
+    pub has_inputs: bool,
     /// The indexes of `-o` and its value.
     naming_output: Vec<usize>,
     pub output: Option<PathBuf>,
@@ -79,7 +83,7 @@ fn response_file(argument: &OsStr) -> Option<String> {
 }
 
 /// Puts the words of each response file in its place.
-fn expand(arguments: &[OsString]) -> Vec<OsString> {
+pub fn expand(arguments: &[OsString]) -> Vec<OsString> {
     // This is a stack, with the next argument on top.
     let mut pending = Vec::from_iter(arguments.iter().rev().cloned());
     let mut expanded = Vec::new();
@@ -137,9 +141,14 @@ impl Invocation {
                 // The source is standard input.
                 "-" => is_left_to_compiler = true,
                 "-x" => language = value.filter(|name| name != "none"),
+                _ if word.starts_with("-l") || word.starts_with("-Wl,") => invocation.has_inputs = true,
                 _ if word.starts_with('-') => is_left_to_compiler |= is_among(STOPS_EARLY, word),
-                _ if is_source(word, language.as_deref()) => invocation.sources.push(index),
-                _ => {}
+                _ => {
+                    invocation.files.push(index);
+                    if is_source(word, language.as_deref()) {
+                        invocation.sources.push(index);
+                    }
+                }
             }
         }
 
@@ -149,10 +158,15 @@ impl Invocation {
         } else {
             is_left_to_compiler |= invocation.output.as_deref() == Some(Path::new("-"));
         }
+        invocation.has_inputs = !is_left_to_compiler && (invocation.has_inputs || !invocation.files.is_empty());
         if is_left_to_compiler {
             invocation.sources.clear();
         }
         Invocation { expanded, ..invocation }
+    }
+
+    pub fn inputs(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().map(|&index| self.expanded[index].as_ref())
     }
 
     /// The arguments without the other sources, and without the output.

@@ -21,6 +21,8 @@ pub const VARIABLE: &str = "LOOPWRIGHT_FLAGS";
 pub struct Settings {
     pub launching: Launching,
     functions: BTreeMap<String, FunctionOptions>,
+    /// Whether other sources may have other settings.
+    pub has_file_tables: bool,
 }
 
 /// The flag that each key stands for. A key that is `false` has none.
@@ -55,6 +57,11 @@ fn find(source: &Path) -> Option<PathBuf> {
     let starts = [source, Path::new(NAME)].map(absolute);
     let folders = starts.iter().flat_map(|start| start.ancestors().skip(1));
     folders.map(|folder| folder.join(NAME)).find(|path| path.is_file())
+}
+
+/// The flag that names that file, if there is one.
+pub fn flag_for_nearest(source: &Path) -> Option<OsString> {
+    find(source).map(|path| OsString::from_iter(["--config=".as_ref(), path.as_os_str()]))
 }
 
 /// Resolves the folder only, so the file need not exist, and may be a link.
@@ -116,8 +123,8 @@ impl ConfigFile<'_> {
         Ok(flags)
     }
 
-    /// The flags for this source, and the options of single functions.
-    fn settings(&self, source: &Path) -> Result<(Vec<OsString>, BTreeMap<String, FunctionOptions>), String> {
+    /// The flags for this source, and the tables.
+    fn settings(&self, source: &Path) -> Result<(Vec<OsString>, ConfigTables), String> {
         let top: SpannedTable = self.read()?;
         let tables: ConfigTables = self.read()?;
         if let Some(version) = top.get("version")
@@ -141,7 +148,7 @@ impl ConfigFile<'_> {
                 flags.extend(overrides);
             }
         }
-        Ok((flags.into_values().flatten().collect(), tables.function))
+        Ok((flags.into_values().flatten().collect(), tables))
     }
 }
 
@@ -161,13 +168,14 @@ pub fn with_variable(given: &[OsString]) -> Result<Vec<OsString>, String> {
 pub fn settings(source: &Path, flags: &[OsString]) -> Result<Settings, String> {
     let launching = parse(flags)?;
     let Some(path) = launching.config.clone().or_else(|| find(source)) else {
-        return Ok(Settings { launching, functions: BTreeMap::new() });
+        return Ok(Settings { launching, functions: BTreeMap::new(), has_file_tables: false });
     };
     let bytes = files::read(&path)?;
     let text = String::from_utf8_lossy(&bytes);
     let file = ConfigFile { path: &path, text: text.trim_start_matches('\u{feff}') };
-    let (from_file, functions) = file.settings(source)?;
-    Ok(Settings { launching: parse(&[&from_file, flags].concat())?, functions })
+    let (from_file, tables) = file.settings(source)?;
+    let launching = parse(&[&from_file, flags].concat())?;
+    Ok(Settings { launching, functions: tables.function, has_file_tables: !tables.file.is_empty() })
 }
 
 /// The flash that a build of this program is told of, by the variable and by the `config` or the nearest file.
@@ -194,4 +202,14 @@ pub fn options(settings: &Settings, source: &Path) -> Result<Options, String> {
     options.defines.clear();
     options.omits_advice = !launching.summary && !launching.reports && launching.require.is_empty();
     Ok(options)
+}
+
+/// All that an output depends on besides what the compiler sees.
+pub fn stamp(settings: &Launching, options: &Options) -> String {
+    let program = std::env::current_exe().and_then(|path| path.metadata());
+    let build = program.ok().map(|metadata| (metadata.len(), metadata.modified().ok()));
+    // The address of a function differs from run to run.
+    let mut options = options.clone();
+    options.inspect = None;
+    format!("{build:?} {options:?} {:?}", (settings.skip, settings.strict, &settings.require))
 }

@@ -4,7 +4,7 @@
 use std::path::{Path, PathBuf};
 
 use super::effects::{Effects, OptLevel, level};
-use loopwright::CompilerTarget;
+use loopwright::{CompilerTarget, Cpu};
 
 #[derive(Default)]
 pub struct CodegenFlags {
@@ -15,6 +15,9 @@ pub struct CodegenFlags {
     /// `-x` says that the source is assembly.
     pub names_assembly: bool,
     pub has_lto: bool,
+    /// Its objects have code beside their IR.
+    pub has_fat_objects: bool,
+    pub is_of_rust: bool,
     /// `-fstack-usage` and `-fcallgraph-info` ask for files that have each function's use of the stack.
     pub writes_stack_usage: bool,
     pub writes_call_graph: bool,
@@ -45,6 +48,7 @@ fn usual_name(name: &str, target: Option<CompilerTarget>) -> Option<String> {
     // These are the names of status registers and of scalable predicates.
     if matches!(letter, "" | "p" | "ffr" | "vg") { None } else { Some(name.to_owned()) }
 }
+
 impl CodegenFlags {
     /// Reads the words of a driver, of gcc's `cc1` or of `clang -cc1`. A later word wins.
     pub fn read<'a>(words: impl Iterator<Item = &'a str>) -> CodegenFlags {
@@ -82,6 +86,8 @@ impl CodegenFlags {
             ("-fcallgraph-info", _) => self.writes_call_graph = true,
             ("-mabi", name) => self.abi = Some(name.into()),
             ("-flto", _) => self.has_lto = true,
+            ("-ffat-lto-objects", _) => self.has_fat_objects = true,
+            ("-fno-fat-lto-objects", _) => self.has_fat_objects = false,
             ("-fno-lto", _) => self.has_lto = false,
             _ if let Some(text) = word.strip_prefix("-O") => self.level = level(text),
             _ => {
@@ -102,5 +108,19 @@ impl CodegenFlags {
     /// The cores that the code is meant for, the likeliest first.
     pub fn cores(&self) -> impl Iterator<Item = &str> {
         self.cpu.iter().chain(&self.tuned).map(String::as_str)
+    }
+
+    /// The first of those that has a model, or else the last.
+    pub fn likeliest_core(&self) -> Option<&str> {
+        self.cores().find(|core| Cpu::names().any(|name| name == *core)).or(self.cores().last())
+    }
+
+    pub fn name_core(&mut self, core: &str) {
+        self.cpu = Some(core.into());
+    }
+
+    /// The flag with which the user names a core.
+    pub fn cpu_flag(&self) -> &'static str {
+        if self.is_of_rust { "-C target-cpu" } else { "-mcpu" }
     }
 }

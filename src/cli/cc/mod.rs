@@ -4,8 +4,11 @@
 //! information are its own. The one that prints assembly also dumps what that does not show, and the assembler is given
 //! another file.
 
+mod account;
+mod archive;
 mod arguments;
 mod ccache;
+mod compile;
 mod config;
 mod effects;
 mod facts;
@@ -13,7 +16,10 @@ mod flags;
 mod jobs;
 mod lines;
 mod link;
+mod lto;
+mod rust;
 mod stack_usage;
+mod stand_in;
 mod supervisor;
 mod unit;
 
@@ -22,14 +28,15 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
 
-use super::arguments::Cc;
-use super::files;
+use super::arguments::{Cc, flags_before};
 use super::files::tell;
+pub use account::REPORT_ENDING;
 use arguments::{Goal, Invocation};
-pub use ccache::own_arguments;
 pub use config::board_of;
 use flags::CodegenFlags;
-use jobs::{CompilerJob, JobList, has_succeeded};
+use jobs::CompilerJob;
+pub use rust::cargo;
+pub use stand_in::own_arguments;
 use unit::TranslationUnit;
 
 /// The exit status of a compiler that has found an error, and ours for a speed-up that was demanded and lost.
@@ -57,22 +64,26 @@ fn status_of(status: ExitStatus) -> u8 {
     status.code().or(killed).and_then(|it| u8::try_from(it).ok()).unwrap_or(FAILED)
 }
 
+/// Runs a program to its end, and gives its exit status.
+fn status_of_running(command: &mut Command) -> Result<u8, String> {
+    let status = command.status();
+    status.map(status_of).map_err(|cause| format!("cannot run `{}`: {cause}", command.get_program().display()))
+}
+
 /// Runs the command, and gives its exit status.
 pub fn run(cc: &Cc) -> Result<u8, String> {
+    let flags = || config::with_variable(&flags_before(&cc.command, &own_arguments()));
+    if let Some(status) = rust::run(&cc.command, &flags)? {
+        return Ok(status);
+    }
     let whole = Launcher::new(cc.command.clone());
-    if whole.invocation.sources.is_empty() {
+    let is_linking = whole.invocation.goal == Goal::Program && whole.invocation.has_inputs;
+    if whole.invocation.sources.is_empty() && !is_linking && stand_in::shared_folder().is_none() {
         return whole.pass_through();
     }
 
-    let flags = config::with_variable(&cc.flags(&own_arguments()))?;
-    if let Some(folder) = supervisor::work_folder() {
-        return whole.work(&flags, &folder);
-    }
-    match supervisor::run_worker() {
-        Ok(status) if status.code().is_some() => Ok(status_of(status)),
-        Ok(status) => whole.recover(&flags, &format!("Loopwright stopped with {status}"), true),
-        Err(cause) => whole.recover(&flags, &format!("no temporary folder or process can be made: {cause}"), false),
-    }
+    let flags = flags()?;
+    supervisor::supervise(|folder| whole.work(&flags, folder), |why, has_spoken| whole.recover(&flags, why, has_spoken))
 }
 
 impl Launcher {
@@ -87,6 +98,9 @@ impl Launcher {
     /// Each source has settings of its own, so several are compiled one by one.
     fn work(&self, flags: &[OsString], folder: &Path) -> Result<u8, String> {
         let invocation = &self.invocation;
+        if let Some(shared) = stand_in::shared_folder() {
+            return self.generate_for_link(flags, &shared, folder);
+        }
         if invocation.goal == Goal::Program {
             return self.link(flags, folder);
         }
@@ -114,12 +128,17 @@ impl Launcher {
             return Ok(status);
         }
 
-        for &index in &self.invocation.sources {
-            let source = self.source(index);
+        let mut subjects: Vec<PathBuf> = self.invocation.sources.iter().map(|&at| self.source(at).into()).collect();
+        let is_link_time = subjects.is_empty();
+        if is_link_time {
+            subjects.push(self.output(Path::new("")));
+        }
+        for source in &subjects {
             let settings = config::settings(source, flags)?.launching;
-            let unit = TranslationUnit { source, settings: &settings, options: None, flags: &self.flags(None) };
+            let codegen = self.flags(&[]);
+            let unit = TranslationUnit::new(source, &settings, &codegen);
             let is_required = !settings.require.is_empty();
-            if (is_required || unit.is_expected_to_gain()) && unit.lose(why, is_required) {
+            if (is_required || is_link_time || unit.is_expected_to_gain()) && unit.lose(why, is_required) {
                 remove(&self.output(source));
                 status = FAILED;
             }
@@ -127,81 +146,32 @@ impl Launcher {
         Ok(status)
     }
 
+    fn as_given(&self) -> Command {
+        let mut command = Command::new(&self.command[0]);
+        command.args(&self.command[1..]);
+        command
+    }
+
     /// Runs the command as it was given.
     fn pass_through(&self) -> Result<u8, String> {
-        let status = Command::new(&self.command[0]).args(&self.command[1..]).status();
-        status.map(status_of).map_err(|cause| format!("cannot run `{}`: {cause}", self.command[0].display()))
+        status_of_running(&mut self.as_given())
     }
 
     /// The command's warnings have been given, so it is heard only if it fails.
     fn run_again(&self) -> Option<ExitStatus> {
-        let mut command = Command::new(&self.command[0]);
-        let output = command.args(&self.command[1..]).stdout(std::process::Stdio::inherit()).output().ok()?;
+        let output = self.as_given().stdout(std::process::Stdio::inherit()).output().ok()?;
         if !output.status.success() {
             tell(&String::from_utf8_lossy(&output.stderr));
         }
         Some(output.status)
     }
 
-    fn flags(&self, listing: Option<&JobList>) -> CodegenFlags {
+    /// How the command and these of its jobs generate code.
+    fn flags(&self, jobs: &[CompilerJob]) -> CodegenFlags {
         // An assembler is not told all: `-ffixed-x9` holds for an assembly source too. Nor does clang pass `-mtune` on
         // for 32-bit Arm.
         let given = self.invocation.expanded.iter().filter_map(|word| word.to_str());
-        CodegenFlags::read(given.chain(listing.iter().flat_map(|listing| &listing.jobs).flat_map(CompilerJob::words)))
-    }
-
-    /// Compiles one source, and optimizes it if that is expected.
-    fn launch(&self, source: &Path, given: &[OsString], parent: &Path) -> Result<u8, String> {
-        let all_settings = config::settings(source, given)?;
-        let settings = &all_settings.launching;
-        let asked = config::options(&all_settings, source)?;
-        let is_required = !settings.require.is_empty();
-        if settings.skip && !is_required {
-            return self.pass_through();
-        }
-
-        let stamp = || {
-            // The address of a function differs from run to run.
-            let mut asked = asked.clone();
-            asked.inspect = None;
-            format!("{asked:?} {:?}", (settings.skip, settings.strict, &settings.require))
-        };
-        if let Some(status) = ccache::run(&self.command, given, &stamp, parent) {
-            return Ok(status_of(status));
-        }
-
-        let folder = supervisor::temporary_folder(Some(parent)).map_err(|cause| cause.to_string())?;
-        let listing = jobs::ask(&self.command[0], &self.invocation, folder.path());
-        let flags = &self.flags(listing.as_ref());
-        let mut unit = TranslationUnit { source, settings, options: None, flags };
-        match unit.complete(asked) {
-            Ok(options) => unit.options = Some(options),
-            Err(why) => {
-                // Without a look at the code, a function that is required may be in it.
-                let is_hidden = unit.is_hidden_by_lto();
-                if why.is_some_and(|why| unit.lose(&why, is_required && is_hidden)) {
-                    return Ok(FAILED);
-                }
-                if !is_required || is_hidden {
-                    return self.pass_through();
-                }
-            }
-        }
-
-        let Some(mut listing) = listing.filter(|it| it.assembly(self.invocation.goal).is_some()) else {
-            return self.leave(&unit, "the compiler does not show its assembler's command");
-        };
-        if self.invocation.needs_driver {
-            // The command runs as it is, and then its output is made again.
-            let status = self.pass_through()?;
-            if status != 0 {
-                return Ok(status);
-            }
-            listing.mute();
-        } else {
-            tell(&listing.warnings);
-        }
-        self.compile(&listing, &unit, folder.path())
+        CodegenFlags::read(given.chain(jobs.iter().flat_map(CompilerJob::words)))
     }
 
     /// The file that the command makes of this source.
@@ -212,75 +182,5 @@ impl Launcher {
             Goal::Object => beside("o"),
             Goal::Program => "a.out".into(),
         })
-    }
-
-    /// Leaves the file to the compiler, unseen. Where that refuses its arguments, it is the one to say so.
-    fn leave(&self, unit: &TranslationUnit, why: &str) -> Result<u8, String> {
-        let status = self.pass_through()?;
-        if status != 0 || !unit.lose(why, !unit.settings.require.is_empty()) {
-            return Ok(status);
-        }
-        remove(&self.output(unit.source));
-        Ok(FAILED)
-    }
-
-    /// Runs the jobs one by one, with the optimizer between the compiler proper and the assembler.
-    fn compile(&self, listing: &JobList, unit: &TranslationUnit, folder: &Path) -> Result<u8, String> {
-        let goal = self.invocation.goal;
-        let printer = listing.printer(goal);
-        let mut compiled = None;
-        // Whether a lost speed-up fails the build.
-        let mut is_rejected = false;
-        for (index, job) in listing.jobs.iter().enumerate() {
-            let status = if printer == Some(index)
-                && let Some(output) = job.output()
-            {
-                match facts::compile(job, folder) {
-                    Ok(assembly) if goal == Goal::Assembly => {
-                        is_rejected = unit.write_assembly(assembly, output).inspect_err(|_| remove(output))?;
-                        continue;
-                    }
-                    Ok(assembly) => {
-                        // The assembler's job finds the original where it expects it, in case it is needed after all.
-                        files::write(output, facts::without_fences(&assembly.text))?;
-                        compiled = Some(assembly);
-                        continue;
-                    }
-                    Err(status) => status,
-                }
-            } else if let Some((input, object)) = job.assembles() {
-                let mut assembled =
-                    unit.assemble(job, compiled.take(), input, object, folder).inspect_err(|_| remove(object))?;
-                if job.is_detour && !has_succeeded(assembled.status) {
-                    // clang cannot read all that it prints, such as a function with a `target` attribute.
-                    assembled.status = self.run_again();
-                    let why = unit.options.is_some().then_some("the compiler does not assemble its own assembly");
-                    assembled.is_rejected = has_succeeded(assembled.status) && unit.leaves(input, why);
-                }
-                is_rejected = assembled.is_rejected;
-                assembled.status
-            } else {
-                job.run()
-            };
-
-            match status {
-                Some(status) if status.success() => {}
-                Some(status) if status.code() == Some(FAILED.into()) => {
-                    // Neither compiler leaves old assembly behind, and clang no old object.
-                    if goal == Goal::Assembly || listing.jobs.iter().any(|job| job.is_detour) {
-                        remove(&self.output(unit.source));
-                    }
-                    return Ok(FAILED);
-                }
-                // The compiler's own driver knows best how to tell of a crash.
-                _ => return self.pass_through(),
-            }
-        }
-
-        if is_rejected {
-            remove(&self.output(unit.source));
-            return Ok(FAILED);
-        }
-        Ok(0)
     }
 }

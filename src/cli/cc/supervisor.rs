@@ -4,8 +4,10 @@
 //! the compiler make the object after all.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
+
+use super::{own_arguments, status_of};
 
 /// Tells the second process its folder, and so that it is the second.
 pub const FOLDER: &str = "LOOPWRIGHT_WORK_FOLDER";
@@ -19,16 +21,31 @@ pub fn temporary_folder(parent: Option<&Path>) -> io::Result<tempfile::TempDir> 
     }
 }
 
-/// The folder to work in, if this is the second process.
-pub fn work_folder() -> Option<PathBuf> {
-    std::env::var_os(FOLDER).map(PathBuf::from)
+pub fn is_worker() -> bool {
+    std::env::var_os(FOLDER).is_some()
+}
+
+/// Gives the exit status of `work`, which gets a temporary folder. If that never ends, `recover` is told why, and whether
+/// the compiler may have spoken already.
+pub fn supervise(
+    work: impl FnOnce(&Path) -> Result<u8, String>,
+    recover: impl FnOnce(&str, bool) -> Result<u8, String>,
+) -> Result<u8, String> {
+    if let Some(folder) = std::env::var_os(FOLDER) {
+        return work(folder.as_ref());
+    }
+    match run_worker() {
+        Ok(status) if status.code().is_some() => Ok(status_of(status)),
+        Ok(status) => recover(&format!("Loopwright stopped with {status}"), true),
+        Err(cause) => recover(&format!("no temporary folder or process can be made: {cause}"), false),
+    }
 }
 
 /// Runs this program again with the same arguments. If that is told to stop, so does this process.
-pub fn run_worker() -> io::Result<ExitStatus> {
+fn run_worker() -> io::Result<ExitStatus> {
     let folder = temporary_folder(None)?;
     let mut command = Command::new(std::env::current_exe()?);
-    let mut worker = command.args(std::env::args_os().skip(1)).env(FOLDER, folder.path()).spawn()?;
+    let mut worker = command.args(&own_arguments()[1..]).env(FOLDER, folder.path()).spawn()?;
     let status = wait(&mut worker);
 
     let path = folder.path().to_owned();

@@ -194,7 +194,7 @@ impl Choice {
         for (name, patch) in rewrites.chain(repairs) {
             let number = *numbers.entry(name).or_insert(all.len());
             if number == all.len() {
-                all.push(FunctionReport { name: name.into(), added_bytes: 0, added_stack: 0 });
+                all.push(FunctionReport { name: name.into(), ..FunctionReport::default() });
             }
             all[number].added_bytes += patch.added_bytes;
             all[number].added_stack = all[number].added_stack.max(patch.added_stack);

@@ -15,7 +15,7 @@ use crate::error::Error;
 use crate::format::asm::{Annotations, AsmLifter, AsmRegion, Program, RegionCode, Wanted};
 use crate::ir::Origin;
 use crate::machine::{Cpu, RegisterSet};
-
+use crate::names::is_named;
 use crate::options::{Effort, Options, Pass};
 use crate::pass::{Demands, LoopProfile, SearchBudget};
 use crate::remark::Reason;
@@ -57,7 +57,7 @@ impl<'a> FilePlanner<'a> {
         if let Some(fault) = &file.fault {
             return Err(fault.clone());
         }
-        request::check_functions(options, |wanted| file.functions().any(|name| name == wanted))?;
+        request::check_functions(options, |wanted| file.functions().any(|symbol| is_named(symbol, wanted)))?;
         Ok(FilePlanner { file, cpu, options, reserved: file.registers(&options.reserve)?, explains })
     }
 
@@ -168,7 +168,7 @@ impl<'a> FilePlanner<'a> {
         let own = options.of_function(region.function);
 
         let is_skipped = region.annotations.skip || own.is_some_and(|own| own.skip);
-        let is_wanted = !is_skipped && request::is_wanted(options, |name| name == region.function);
+        let is_wanted = !is_skipped && request::is_wanted(options, |name| is_named(region.function, name));
 
         let planner = RegionPlanner { file, cpu, options, region, analysis, profile, budget: self.budget(), explains };
         let is_explained = explains && is_wanted && region.depth > 0;

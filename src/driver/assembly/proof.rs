@@ -57,8 +57,8 @@ fn note_proof(region: &mut ChosenRegion, verdict: &Verdict) {
 
     let (promises, facts): (Vec<Premise>, Vec<Premise>) = used.iter().partition(|premise| premise.is_promise());
     rewrite.proved = true;
-    rewrite.promises = promises.into_iter().map(Premise::name).collect();
-    rewrite.facts = facts.into_iter().map(Premise::name).collect();
+    rewrite.promises = promises.into_iter().map(|premise| premise.name().into()).collect();
+    rewrite.facts = facts.into_iter().map(|premise| premise.name().into()).collect();
 }
 
 /// The regions to blame, each with the checker's finding: those whose rewrites fail by themselves; if none does, those

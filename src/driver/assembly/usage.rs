@@ -7,6 +7,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::format::asm::{AsmRegion, Program};
+use crate::names::demangled;
 use crate::options::Options;
 use crate::options::tuning::{FAST_PATH_FRAME_BYTES, FAST_PATH_GROWTH};
 use crate::pass::TripCounts;
@@ -80,7 +81,8 @@ impl<'p> ProfileIndex<'p> {
         let profile = options.profile.as_deref()?;
         let mut by_name: FxHashMap<&str, Vec<_>> = FxHashMap::default();
         for function in &profile.functions {
-            for name in std::iter::once(&function.name).chain(&function.aliases) {
+            let own_spelling = Some(&function.demangled).filter(|&name| *name != function.name);
+            for name in std::iter::once(&function.name).chain(&function.aliases).chain(own_spelling) {
                 by_name.entry(name).or_default().push(function);
             }
         }
@@ -90,7 +92,9 @@ impl<'p> ProfileIndex<'p> {
 
     /// One for each region of a function.
     pub fn usages(&self, file: &Program, regions: &[AsmRegion]) -> Vec<RegionUsage> {
-        let Some(namesakes) = regions.first().and_then(|region| self.by_name.get(region.function)) else {
+        // The hash in a Rust symbol changes with the settings of the build.
+        let named = |symbol: &str| self.by_name.get(symbol).or_else(|| self.by_name.get(&*demangled(symbol)));
+        let Some(namesakes) = regions.first().and_then(|region| named(region.function)) else {
             return vec![RegionUsage::Cold; regions.len()];
         };
         // A profile has no cycle with several entries, so one of those would take the counterpart of another loop.

@@ -16,7 +16,7 @@ impl Explanation {
         let mut dot = String::from("digraph loops {\n  node [shape=box, fontname=monospace];\n");
         for (index, (the_loop, detail)) in self.loops().enumerate() {
             let Some(limits) = &detail.limits else { continue };
-            let title = quoted(&format!("{}, line {}", the_loop.function, the_loop.line));
+            let title = quoted(&format!("{}, line {}", the_loop.demangled, the_loop.line));
             _ = writeln!(dot, "  subgraph cluster_{index} {{\n    label={title};");
             for (node, line) in detail.lines.iter().enumerate() {
                 let label = quoted(&format!("{}: {}", line.number, line.text));

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::text::LoopFact;
 use super::{Detail, Explanation, svg, text};
 use crate::report::LoopReport;
-use crate::report::page::{POLICY, SCRIPT, STYLE, escaped};
+use crate::report::page::{escaped, page};
 use crate::report::terminal::described;
 
 const HEADINGS: [&str; 9] = ["Function", "Line", "Source", "Now", "Achievable", "Speed-up", "Bound", "Bytes", "Result"];
@@ -26,7 +26,7 @@ fn row(page: &mut String, index: usize, the_loop: &LoopReport) {
     let result = the_loop.rewrite.as_ref().map(described).or(why_not);
 
     let cells = [
-        format!("<td><a href=\"#loop{index}\">{}</a></td>", escaped(&the_loop.function)),
+        format!("<td><a href=\"#loop{index}\">{}</a></td>", escaped(&the_loop.demangled)),
         number(Some(the_loop.line as f64), 0, ""),
         format!("<td>{}</td>", escaped(&source.unwrap_or_default())),
         number(now, 1, ""),
@@ -40,7 +40,7 @@ fn row(page: &mut String, index: usize, the_loop: &LoopReport) {
 }
 
 fn section(page: &mut String, index: usize, the_loop: &LoopReport, detail: &Detail) {
-    let name = escaped(&the_loop.function);
+    let name = escaped(&the_loop.demangled);
     _ = writeln!(page, "<section id=\"loop{index}\"><h2>{name} <small>line {}</small></h2><dl>", the_loop.line);
     for LoopFact { heading, sentence, lines } in text::facts(the_loop, detail) {
         let lines = if lines.is_empty() { String::new() } else { format!("<pre>{}</pre>", escaped(&lines.join("\n"))) };
@@ -76,33 +76,28 @@ impl Explanation {
     /// A page with a table of the loops, and for each its findings, timelines, dependence graph and code. `title` is
     /// plain text.
     pub fn to_html(&self, title: &str) -> String {
-        let title = escaped(title);
         let report = &self.0.0;
-        let mut page = format!(
-            "<!DOCTYPE html>\n<html lang=\"en\"><head><meta charset=\"utf-8\">\n\
-             <meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n\
-             <meta http-equiv=\"Content-Security-Policy\" content=\"{POLICY}\">\n\
-             <title>Loops of {title}</title>\n<style>\n{STYLE}</style></head>\n<body><h1>Loops of {title}</h1>\n\
-             <p class=\"caption\">Cycles are per iteration, on the {} model. Click a heading to sort.</p>\n",
+        let mut body = format!(
+            "<p class=\"caption\">Cycles are per iteration, on the {} model. Click a heading to sort.</p>\n",
             escaped(report.cpu.as_deref().unwrap_or_default())
         );
         for note in &report.notes {
-            _ = writeln!(page, "<p>Note: {}</p>", escaped(note));
+            _ = writeln!(body, "<p>Note: {}</p>", escaped(note));
         }
 
-        page += "<div class=\"figure\"><table><thead><tr>";
+        body += "<div class=\"figure\"><table><thead><tr>";
         for heading in HEADINGS {
             let class = if ["Function", "Source", "Result"].contains(&heading) { "" } else { "number" };
-            _ = write!(page, "<th class=\"{class}\"><button>{heading}</button></th>");
+            _ = write!(body, "<th class=\"{class}\"><button>{heading}</button></th>");
         }
-        page += "</tr></thead><tbody>\n";
+        body += "</tr></thead><tbody>\n";
         for (index, (the_loop, _)) in self.loops().enumerate() {
-            row(&mut page, index, the_loop);
+            row(&mut body, index, the_loop);
         }
-        page += "</tbody></table></div>\n";
+        body += "</tbody></table></div>\n";
         for (index, (the_loop, detail)) in self.loops().enumerate() {
-            section(&mut page, index, the_loop, detail);
+            section(&mut body, index, the_loop, detail);
         }
-        page + &format!("<script>\n{SCRIPT}</script></body></html>\n")
+        page(&format!("Loops of {title}"), "", &body)
     }
 }

@@ -88,7 +88,7 @@ pub(super) fn facts(the_loop: &LoopReport, detail: &Detail) -> Vec<LoopFact> {
         && !the_loop.understood
         && remark.has_remedy()
     {
-        all.push(LoopFact::new("remedy", remark.remedy.into()));
+        all.push(LoopFact::new("remedy", remark.remedy.clone()));
     }
     all
 }
@@ -147,7 +147,7 @@ fn pressure(detail: &Detail) -> LoopFact {
 impl fmt::Display for Explanation {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (the_loop, detail) in self.loops() {
-            let name = plain(&the_loop.function);
+            let name = plain(&the_loop.demangled);
             let line = the_loop.line;
             writeln!(out, "{name}, line {line}: {} instructions at depth {}", the_loop.instructions, the_loop.depth)?;
             for LoopFact { heading, sentence, lines } in facts(the_loop, detail) {

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::tables::{counts, grouped, main_stalls, percent, place, stalls};
 use crate::profile_data::{Profile, ProfiledLoop, Spent};
-use crate::report::page::{POLICY, SCRIPT, STYLE, escaped};
+use crate::report::page::{escaped, page, sortable_table};
 
 const OWN_STYLE: &str = include_str!("profile.css");
 /// The classes that colour the cycles that issue, and then those of each cause of stalls.
@@ -48,40 +48,21 @@ fn histogram(the_loop: &ProfiledLoop) -> String {
     cell + "</div></td>"
 }
 
-/// A heading that starts with `#` is over numbers.
-fn table(title: &str, headings: &[&str], rows: &str) -> String {
-    let mut head = String::new();
-    for heading in headings {
-        let class = if heading.starts_with('#') { " class=number" } else { "" };
-        _ = write!(head, "<th{class}><button>{}</button></th>", heading.trim_start_matches('#'));
-    }
-    format!(
-        "<h2>{title}</h2>\n<div class=figure><table><thead><tr>{head}</tr></thead><tbody>\n{rows}</tbody></table></div>\n"
-    )
-}
-
 impl Profile {
     /// A page with every function and loop that ran. `title` names the program.
     pub fn to_html(&self, title: &str) -> String {
-        let title = escaped(title);
-        let mut page = format!(
-            "<!doctype html>\n<html lang=en><head><meta charset=utf-8><meta name=viewport content=\"width=device-width\">\n\
-             <meta http-equiv=Content-Security-Policy content=\"{POLICY}\">\n\
-             <title>Profile of {title}</title><style>\n{STYLE}{OWN_STYLE}</style></head><body>\n\
-             <h1>Profile of {title}</h1>\n<p>{}</p>\n",
-            escaped(&self.headline())
-        );
+        let mut body = format!("<p>{}</p>\n", escaped(&self.headline()));
         for note in self.all_notes() {
-            _ = writeln!(page, "<p class=caption>Note: {}</p>", escaped(&note));
+            _ = writeln!(body, "<p class=caption>Note: {}</p>", escaped(&note));
         }
         if !self.is_sampled {
             let causes = stalls(&self.spent)
                 .map(|(cause, cycles)| format!("{cause} {:.0}%", percent(cycles, self.spent.cycles)));
-            page += "<p class=legend><span class=issue></span>issuing &nbsp; Stalled by:";
+            body += "<p class=legend><span class=issue></span>issuing &nbsp; Stalled by:";
             for (cause, colour) in causes.iter().zip(&COLOURS[1..]) {
-                _ = write!(page, " <span class={colour}></span>{cause}");
+                _ = write!(body, " <span class={colour}></span>{cause}");
             }
-            page += "</p>\n";
+            body += "</p>\n";
         }
 
         let unit = if self.is_sampled { "#Samples" } else { "#Cycles" };
@@ -101,7 +82,7 @@ impl Profile {
             ];
             _ = writeln!(rows, "<tr>{}</tr>", cells.concat());
         }
-        page += &table("Functions", &["Function", "At", unit, "#Share", "Spent on", "#Instructions"], &rows);
+        body += &sortable_table("Functions", &["Function", "At", unit, "#Share", "Spent on", "#Instructions"], &rows);
 
         let mut rows = String::new();
         for (function, the_loop) in self.hot_loops() {
@@ -117,8 +98,8 @@ impl Profile {
             ];
             _ = writeln!(rows, "<tr>{}</tr>", cells.concat());
         }
-        page +=
-            &table("Loops", &["Function", "At", unit, "#Share", "Spent on", "#Could save", "#Entries", "Trips"], &rows);
-        page + &format!("<script>\n{SCRIPT}</script></body></html>\n")
+        body +=
+            &sortable_table("Loops", &["Function", "At", unit, "#Share", "Spent on", "#Could save", "#Entries", "Trips"], &rows);
+        page(&format!("Profile of {title}"), OWN_STYLE, &body)
     }
 }

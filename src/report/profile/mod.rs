@@ -2,5 +2,5 @@
 
 mod baseline;
 mod html;
-mod tables;
-mod text;
+pub(super) mod tables;
+pub(super) mod text;

@@ -6,7 +6,7 @@ use std::path::Path;
 use crate::profile_data::{CodeSource, FunctionProfile, Profile, ProfiledLoop, Spent, Stalls, TripBucket};
 
 /// `1,234,567`
-pub(super) fn grouped(number: u64) -> String {
+pub(crate) fn grouped(number: u64) -> String {
     let mut text = number.to_string();
     for at in (1..text.len()).rev().skip(2).step_by(3) {
         text.insert(at, ',');
@@ -14,7 +14,7 @@ pub(super) fn grouped(number: u64) -> String {
     text
 }
 
-pub(super) fn percent(part: u64, whole: u64) -> f64 {
+pub(crate) fn percent(part: u64, whole: u64) -> f64 {
     100.0 * part as f64 / whole.max(1) as f64
 }
 

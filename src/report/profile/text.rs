@@ -8,11 +8,11 @@ use crate::profile_data::{Profile, ProfiledLoop};
 use crate::report::plain;
 
 /// The most rows of a table. The JSON form and the page have all.
-const ROWS: usize = 15;
+pub(crate) const ROWS: usize = 15;
 const BUCKETS: usize = 3;
 const LONGEST_NAME: usize = 60;
 
-pub(super) fn short_name(name: &str) -> String {
+pub(crate) fn short_name(name: &str) -> String {
     let mut short: String = plain(name).chars().take(LONGEST_NAME).collect();
     if name.chars().count() > LONGEST_NAME {
         short.push_str("...");
@@ -21,7 +21,7 @@ pub(super) fn short_name(name: &str) -> String {
 }
 
 /// The first row has the headings, and the first `numbers` columns are set to the right. An empty column is left out.
-pub(super) fn table(rows: &[Vec<String>], numbers: usize) -> String {
+pub(crate) fn table(rows: &[Vec<String>], numbers: usize) -> String {
     let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let used = (0..rows[0].len()).filter(|&column| rows[1..].iter().any(|row| !row[column].is_empty()));
     let columns: Vec<(usize, usize)> = used.map(|column| (column, width(column))).collect();

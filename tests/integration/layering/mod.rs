@@ -21,7 +21,7 @@ const ROWS: &[&[&str]] = &[
     &["rewrite", "schedule", "regalloc"],
     &["analysis"],
     &["options"],
-    &["ir", "machine", "remark", "error", "facts", "fault", "profile_data"],
+    &["ir", "machine", "remark", "error", "facts", "fault", "json", "names", "profile_data"],
 ];
 
 /// A pass knows neither a format nor an instruction set, and no format knows a pass.

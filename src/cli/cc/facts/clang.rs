@@ -1,4 +1,4 @@
-//! Reads clang's dumps.
+//! Reads the dumps of LLVM's code generator, in clang, lld and rustc.
 //!
 //! `-print-after` prints the module's IR, which has the calling conventions and attributes, and then each function's
 //! machine code as it goes to the printer. Both go to standard error, among the diagnostics. The machine code has the
@@ -8,9 +8,10 @@ mod machine;
 mod module;
 
 use std::fs;
+use std::io;
 use std::path::Path;
 
-use super::matched::{Matched, read_lines};
+use super::matched::{Compiled, Matched, read_lines};
 use crate::cli::cc::jobs::CompilerJob;
 use crate::cli::files::tell;
 use loopwright::CompilerTarget;
@@ -19,76 +20,139 @@ use module::IrModule;
 
 /// The only pass of the code generator that prints the whole module.
 const IR_PASS: &str = "pre-isel-intrinsic-lowering";
+/// How each of rustc's messages to cargo starts. Another thread writes them, so one may lie within a line of a dump.
+const MESSAGE: &str = "{\"$message_type\":";
 
+/// All that went to standard error.
 pub struct Dump {
-    module: IrModule,
+    target: CompilerTarget,
+    pub modules: Vec<DumpedModule>,
+    /// The modules as the linker got them, where it is asked for those too.
+    pub inputs: Vec<IrModule>,
+    /// Each function that the linker says it has inlined, and the caller.
+    pub inlined: Vec<(String, String)>,
+    pub diagnostics: String,
+}
+
+pub struct DumpedModule {
+    ir: IrModule,
     code: MachineCode,
-    diagnostics: String,
 }
 
 /// What the lines of standard error belong to.
 #[derive(Clone, Copy, PartialEq)]
 enum Section {
     Diagnostics,
+    Input,
     IrModule,
     MachineCode,
     /// The blank line after a function's machine code.
     Gap,
 }
 
-/// Runs the job and passes on its diagnostics. `None` if it fails, and then nothing has been said.
-pub fn run(job: &CompilerJob, output: &Path, folder: &Path) -> Option<Dump> {
+/// The option of LLVM that asks for the dumps.
+pub fn print_option(target: CompilerTarget) -> String {
+    format!("-print-after={IR_PASS},{}", target.last_llvm_pass())
+}
+
+/// Runs clang's job and passes on its diagnostics. `None` if it fails, and then nothing has been said.
+pub fn run(job: &CompilerJob, output: &Path, folder: &Path) -> Option<DumpedModule> {
     let target = CompilerTarget::of_triple(job.value_of("-triple")?)?;
-    let last_pass = target.last_llvm_pass();
     let path = folder.join("dump");
     let mut command = job.command_writing(output, |_| true);
-    command.args(["-mllvm", &format!("-print-after={IR_PASS},{last_pass}")]);
+    command.args(["-mllvm", &print_option(target)]);
     // The dump is written a word at a time, which a file takes faster than a pipe.
     if !command.stderr(fs::File::create(&path).ok()?).status().ok()?.success() {
         return None;
     }
 
-    let mut dump = Dump { module: IrModule::new(target), code: MachineCode::default(), diagnostics: String::new() };
-    let mut part = Section::Diagnostics;
-    read_lines(&path, |line| part = dump.read(part, line)).ok()?;
+    let mut dump = Dump::read(&path, target).ok()?;
     if !job.is_muted {
         tell(&dump.diagnostics);
     }
-    Some(dump)
+    Some(dump.modules.pop().unwrap_or_else(|| DumpedModule::new(target)))
+}
+
+/// Reads `k.c:4:1: 'scale' inlined into 'main' with (cost=0, threshold=225)`.
+fn inlining(line: &str) -> Option<(String, String)> {
+    let (before, after) = line.split_once("' inlined into '")?;
+    Some((before.rsplit_once('\'')?.1.into(), after.split_once('\'')?.0.into()))
 }
 
 impl Dump {
+    pub fn read(path: &Path, target: CompilerTarget) -> io::Result<Dump> {
+        let mut dump =
+            Dump { target, modules: Vec::new(), inputs: Vec::new(), inlined: Vec::new(), diagnostics: String::new() };
+        let mut part = Section::Diagnostics;
+        let mut interrupted = String::new();
+        read_lines(path, |line| {
+            if let Some(start) = line.find(MESSAGE) {
+                interrupted += &line[..start];
+                dump.diagnostics += &line[start..];
+            } else if interrupted.is_empty() {
+                part = dump.read_line(part, line);
+            } else {
+                part = dump.read_line(part, &(std::mem::take(&mut interrupted) + line));
+            }
+        })?;
+        Ok(dump)
+    }
+
     /// Returns the part that the next line is in.
-    fn read(&mut self, part: Section, text: &str) -> Section {
+    fn read_line(&mut self, part: Section, text: &str) -> Section {
         let line = text.trim_end_matches(['\n', '\r']);
-        if let Some(heading) = line.trim_start_matches(['#', ' ']).strip_prefix("*** IR Dump After ") {
-            return if heading.contains(IR_PASS) { Section::IrModule } else { Section::MachineCode };
+        if let Some(heading) = line.trim_start_matches(['#', ';', ' ']).strip_prefix("*** IR Dump ") {
+            if heading.starts_with("Before") {
+                self.inputs.push(IrModule::new(self.target));
+                return Section::Input;
+            }
+            if !heading.contains(IR_PASS) {
+                return Section::MachineCode;
+            }
+            self.modules.push(DumpedModule::new(self.target));
+            return Section::IrModule;
         }
         match part {
-            Section::IrModule if self.module.read(line) => Section::IrModule,
-            Section::MachineCode if line.starts_with("# End machine code") => Section::Gap,
+            Section::Input if self.inputs.last_mut().is_some_and(|input| input.read(line)) => return part,
+            Section::IrModule if self.modules.last_mut().is_some_and(|module| module.ir.read(line)) => return part,
+            Section::MachineCode if line.starts_with("# End machine code") => return Section::Gap,
             Section::MachineCode => {
-                self.code.read(line);
-                Section::MachineCode
+                if let Some(module) = self.modules.last_mut() {
+                    module.code.read(line);
+                }
+                return part;
             }
-            Section::Gap if line.is_empty() => Section::Diagnostics,
-            _ => {
-                self.diagnostics.push_str(text);
-                Section::Diagnostics
+            Section::Gap if line.is_empty() => {}
+            _ if !self.inputs.is_empty()
+                && let Some(pair) = inlining(line) =>
+            {
+                self.inlined.push(pair)
             }
+            _ => self.diagnostics.push_str(text),
         }
+        Section::Diagnostics
+    }
+}
+
+impl DumpedModule {
+    fn new(target: CompilerTarget) -> DumpedModule {
+        DumpedModule { ir: IrModule::new(target), code: MachineCode::default() }
+    }
+
+    pub fn ir(&self) -> &IrModule {
+        &self.ir
     }
 
     /// Applies what the dump says to the lines and functions of the assembly.
-    pub fn matched(mut self, assembly: &[u8]) -> Matched<'_> {
-        self.code.settle_unknown(|name| self.module.is_all_ordinary(name));
+    pub fn compiled(mut self, assembly: &[u8]) -> Compiled {
+        self.code.settle_unknown(|name| self.ir.is_all_ordinary(name));
         let mut matched = Matched::new(assembly);
         for (name, symbol) in self.code.match_lines(&mut matched.lines) {
-            if let Some((effects, convention)) = self.module.function(name) {
+            if let Some((effects, convention)) = self.ir.function(name) {
                 matched.effects.add(&effects);
                 matched.functions.insert(symbol.to_owned(), effects.on_function(convention));
             }
         }
-        matched
+        matched.finish()
     }
 }

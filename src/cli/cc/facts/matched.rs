@@ -8,6 +8,7 @@ use std::path::Path;
 use loopwright::{CompilerFacts, FunctionFacts, Volatility};
 
 use crate::cli::cc::effects::Effects;
+use crate::cli::cc::lto::is_mark;
 
 /// A compiler fence prints nothing, so this comment stands for it while the text is optimized.
 const FENCE: &[u8] = b"#MEMBARRIER\n";
@@ -52,7 +53,8 @@ impl<'a> Matched<'a> {
     pub fn finish(self) -> Compiled {
         let mut compiled = Compiled { effects: self.effects, ..Compiled::default() };
         compiled.facts.functions = self.functions;
-        for line in self.lines {
+        // The marks have done their job once the code has come this far.
+        for line in self.lines.into_iter().filter(|line| !is_mark(line.text)) {
             if line.follows_fence {
                 compiled.text.extend(FENCE);
                 compiled.facts.accesses.push(Volatility::Unknown);

@@ -12,6 +12,7 @@ use std::path::Path;
 use std::process::ExitStatus;
 
 use super::jobs::{CompilerJob, has_succeeded};
+pub use clang::{Dump, DumpedModule, print_option};
 use matched::Matched;
 pub use matched::{Compiled, without_fences};
 
@@ -27,9 +28,9 @@ pub fn compile(job: &CompilerJob, folder: &Path) -> Result<Compiled, Option<Exit
         return Ok(gcc::read(job, &read()?, folder).finish());
     }
     if job.is_clang()
-        && let Some(dump) = clang::run(job, &output, folder)
+        && let Some(module) = clang::run(job, &output, folder)
     {
-        return Ok(dump.matched(&read()?).finish());
+        return Ok(module.compiled(&read()?));
     }
     // A clang that fails is run again as it was given, so that its own words are the last.
     succeed(job.run_command(job.command_writing(&output, |_| true)))?;

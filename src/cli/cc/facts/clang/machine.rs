@@ -238,6 +238,8 @@ fn item(line: &str) -> Option<Item> {
 
     let volatility = match line.split_once(" :: (") {
         Some((_, operands)) if operands.split([' ', '(']).any(|word| ORDERED.contains(&word)) => Volatility::Volatile,
+        // A diagnostic of another thread may have cut the line short.
+        Some((_, operands)) if operands.matches(')').count() <= operands.matches('(').count() => Volatility::Unknown,
         Some(_) => Volatility::Ordinary,
         None if is_interleaving(opcode) => Volatility::Ordinary,
         // A copy of a volatile struct loses its memory operands on the way.

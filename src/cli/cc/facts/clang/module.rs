@@ -1,6 +1,6 @@
 //! The calling convention and the attributes of each function, from the IR that clang dumps.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use loopwright::{CallingConvention, CompilerTarget};
 
@@ -12,10 +12,32 @@ const ENTITIES: [&str; 11] =
 
 pub struct IrModule {
     target: CompilerTarget,
+    /// What the tool that has loaded it calls it.
+    pub identifier: String,
+    pub source: String,
+    pub triple: String,
     functions: HashMap<String, IrFunction>,
-    attribute_groups: HashMap<String, Effects>,
+    /// What each group asks for, and its text.
+    attribute_groups: HashMap<String, (Effects, String)>,
     /// The function whose body is being read.
     open: Option<(String, IrFunction)>,
+}
+
+/// A function that the module defines.
+pub struct Definition<'a> {
+    pub name: &'a str,
+    attributes: &'a str,
+}
+
+impl<'a> Definition<'a> {
+    pub fn has(&self, attribute: &str) -> bool {
+        self.attributes.split(' ').any(|word| word == attribute)
+    }
+
+    /// The value in `"key"="value"`.
+    pub fn value_of(&self, key: &str) -> Option<&'a str> {
+        self.attributes.split_once(&format!("\"{key}\"=\""))?.1.split('"').next()
+    }
 }
 
 struct IrFunction {
@@ -45,8 +67,31 @@ fn may_be_volatile(instruction: &str) -> bool {
 
 impl IrModule {
     pub fn new(target: CompilerTarget) -> IrModule {
-        IrModule { target, functions: HashMap::new(), attribute_groups: HashMap::new(), open: None }
+        IrModule {
+            target,
+            identifier: String::new(),
+            source: String::new(),
+            triple: String::new(),
+            functions: HashMap::new(),
+            attribute_groups: HashMap::new(),
+            open: None,
+        }
     }
+
+    /// In no order.
+    pub fn functions(&self) -> impl Iterator<Item = Definition<'_>> {
+        self.functions.iter().map(|(name, function)| {
+            let group = self.attribute_groups.get(&function.attribute_group);
+            Definition { name, attributes: group.map_or("", |(_, text)| text) }
+        })
+    }
+
+    /// Those that any of its functions may use, each with its `+`.
+    pub fn features(&self) -> BTreeSet<&str> {
+        let lists = self.functions().filter_map(|function| function.value_of("target-features"));
+        lists.flat_map(|list| list.split(',')).filter(|feature| feature.starts_with('+')).collect()
+    }
+
     /// Whether the function is known to make no volatile or atomic access at all.
     pub fn is_all_ordinary(&self, name: &str) -> bool {
         self.functions.get(name).is_some_and(|function| !function.has_volatile)
@@ -69,7 +114,15 @@ impl IrModule {
             return true;
         }
         if let Some((group, attributes)) = line.strip_prefix("attributes ").and_then(|rest| rest.split_once(" = ")) {
-            self.attribute_groups.entry(group.to_owned()).or_default().note_words(attributes);
+            let mut effects = Effects::default();
+            effects.note_words(attributes);
+            self.attribute_groups.insert(group.to_owned(), (effects, attributes.to_owned()));
+        } else if let Some(quoted) = line.strip_prefix("; ModuleID = '") {
+            self.identifier = quoted.trim_end_matches('\'').to_owned();
+        } else if let Some(quoted) = line.strip_prefix("source_filename = ") {
+            self.source = unescaped(quoted.trim_matches('"'));
+        } else if let Some(quoted) = line.strip_prefix("target triple = ") {
+            self.triple = quoted.trim_matches('"').to_owned();
         }
         line.is_empty() || ENTITIES.iter().any(|start| line.starts_with(start))
     }
@@ -77,7 +130,7 @@ impl IrModule {
     /// `None` for a function that the code generator has made, or whose attributes were not seen.
     pub fn function(&self, name: &str) -> Option<(Effects, CallingConvention)> {
         let function = self.functions.get(name)?;
-        let effects = self.attribute_groups.get(&function.attribute_group)?.clone();
+        let effects = self.attribute_groups.get(&function.attribute_group)?.0.clone();
         if function.is_special {
             return Some((effects, CallingConvention::Special));
         }
