@@ -42,6 +42,8 @@ pub struct FunctionFacts {
     pub left_alone_for: Option<String>,
     /// It is optimized for size, so it grows only if it is hot or a limit on growth is set.
     pub is_for_size: bool,
+    /// Other functions were inlined into it at link time, so its loops may run much although it runs once.
+    pub has_linked_code: bool,
 }
 
 /// What the compiler says of one file of its assembly. `loopwright cc` gathers this; whatever it lacks is unknown.
@@ -52,6 +54,8 @@ pub struct FunctionFacts {
 pub struct CompilerFacts {
     /// For each line of the assembly, from the first: what its instruction's access is, if it makes one. Empty if a
     /// person wrote it.
+    ///
+    /// A line of inline assembly has that of its `asm` statement. `Volatile` also says that it lies between two fences.
     pub accesses: Vec<Volatility>,
     /// By symbol.
     pub functions: BTreeMap<String, FunctionFacts>,

@@ -200,8 +200,11 @@ pub struct FunctionOptions {
     pub expected_trips: Option<u64>,
     /// In place of [`Options::min_trips`].
     pub min_trips: Option<u64>,
-    /// In place of [`Options::assume_ordinary`].
+    /// In place of [`Options::assume_ordinary`]. Unlike that, it also holds within volatile inline assembly.
     pub assume_ordinary: Option<bool>,
+    /// Its `assume_ordinary` was promised for its whole file, and so says nothing of inline assembly.
+    #[serde(skip)]
+    pub inherits_ordinary: bool,
     /// In place of [`Options::assume_no_alias`].
     pub assume_no_alias: Option<bool>,
     /// In place of [`Options::keep_memory_order`].
@@ -209,6 +212,9 @@ pub struct FunctionOptions {
     /// In place of [`Options::passes`].
     pub passes: Option<Vec<Pass>>,
 }
+
+/// Leave for one thread to run, which ends when it is dropped.
+pub type ThreadPermit = Box<dyn Send>;
 
 /// The settings of one run. Start from [`Options::default`] and set fields.
 #[derive(Clone, Debug, Default)]
@@ -224,6 +230,9 @@ pub struct Options {
     pub effort: Effort,
     /// Assembly: is told, in a line of text, of each function, and at [`Effort::Max`] of each step of the search.
     pub progress: Option<fn(&str)>,
+    /// Assembly: is asked for leave to start one more thread, while functions wait to be planned. The output does not
+    /// depend on its answers. Without it, all the work is done on the calling thread.
+    pub threads: Option<fn() -> Option<ThreadPermit>>,
     /// Is given the text that `dump_after` and `time_passes` ask for, in whole lines. Without it they do nothing.
     pub inspect: Option<fn(&str)>,
     /// The points at which the IR is shown. The text is for people, and may change in any release.
@@ -322,6 +331,7 @@ impl Options {
             expected_trips: own.expected_trips.or(self.expected_trips),
             min_trips: own.min_trips.or(self.min_trips),
             assume_ordinary: own.assume_ordinary.or(Some(self.assume_ordinary)),
+            inherits_ordinary: own.inherits_ordinary || own.assume_ordinary.is_none(),
             assume_no_alias: own.assume_no_alias.or(Some(self.assume_no_alias)),
             keep_memory_order: own.keep_memory_order.or(Some(self.keep_memory_order)),
             passes: own.passes.or_else(|| self.passes.clone()),
@@ -354,6 +364,10 @@ impl Options {
     pub(crate) fn assumes_ordinary_in(&self, function: &str) -> bool {
         let own = self.of_function(function).and_then(|own| own.assume_ordinary);
         own.unwrap_or(self.assume_ordinary) || self.expand_schedule
+    }
+
+    pub(crate) fn frees_volatile_assembly_in(&self, function: &str) -> bool {
+        self.of_function(function).is_some_and(|own| own.assume_ordinary == Some(true) && !own.inherits_ordinary)
     }
 
     pub(crate) fn is_of_compiled_code(&self) -> bool {

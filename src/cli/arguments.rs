@@ -398,6 +398,7 @@ impl Tuning {
             |point: &DumpPoint| self.dump_after.iter().any(|name| name == point.name() || name == EVERY_POINT);
         options.dump_after = DumpPoint::all().filter(is_named).collect();
         options.time_passes = self.time_passes;
+        options.threads = Some(super::threads::permit);
         options.inspect = Some(super::files::tell);
         Ok(options)
     }

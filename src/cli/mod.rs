@@ -8,6 +8,7 @@ mod files;
 mod profile;
 mod progress;
 mod report;
+mod threads;
 
 use std::fmt::Write as _;
 use std::path::Path;

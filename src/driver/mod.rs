@@ -5,6 +5,7 @@ mod bisect;
 mod explain;
 mod llvm;
 mod outcome;
+mod parallel;
 #[cfg(test)]
 mod planted_tests;
 mod request;

@@ -39,8 +39,8 @@ impl Reason {
             ),
             InlineAssembly => (
                 "inline-assembly",
-                "inline assembly here does more than compute on registers",
-                "use intrinsics, or move it out of the loop",
+                "inline assembly here is volatile or not understood, and does more than compute on registers",
+                "leave out `volatile`, or set `assume-ordinary` for its function, and build with `loopwright cc`",
             ),
             Directive(name) => {
                 ("directive", &format!("`{name}` cannot be rewritten around"), "keep it out of the loop")

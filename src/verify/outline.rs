@@ -41,7 +41,9 @@ impl<'a> Text<'a> {
             StatementKind::Directive(DirectiveClass::Attribute) => !is_numbered_file(statement),
             content => !matches!(content, StatementKind::Directive(DirectiveClass::Location)),
         };
-        self.program.source.statements.iter().filter(move |(_, it)| is_item(it)).map(|(at, _)| at)
+        // What a seam does to the unwind table is compared at each cut point.
+        let table = &self.program.unwind_table;
+        self.program.source.statements.iter().filter(move |(at, it)| is_item(it) && !table.is_in_seam(*at)).map(|(at, _)| at)
     }
 
     /// Whether it is a label in code that the other file need not have.

@@ -211,5 +211,6 @@ pub fn stamp(settings: &Launching, options: &Options) -> String {
     // The address of a function differs from run to run.
     let mut options = options.clone();
     options.inspect = None;
+    options.threads = None;
     format!("{build:?} {options:?} {:?}", (settings.skip, settings.strict, &settings.require))
 }

@@ -10,7 +10,7 @@ use super::thrift::Thrift;
 use super::usage::{ProfileIndex, RegionUsage};
 use crate::analysis::{FunctionAnalysis, LoopAnalysis};
 use crate::driver::outcome::assessed;
-use crate::driver::request;
+use crate::driver::{parallel, request};
 use crate::error::Error;
 use crate::format::asm::{Annotations, AsmLifter, AsmRegion, Program, RegionCode, Wanted};
 use crate::ir::Origin;
@@ -77,19 +77,30 @@ impl<'a> FilePlanner<'a> {
         };
 
         let index_of_profile = ProfileIndex::new(options);
-        let count = file.functions().count();
-        let mut planned = Vec::new();
-        for (index, name) in file.functions().enumerate() {
+        let names: Vec<&str> = file.functions().collect();
+        let plan_one = |index: usize, quotas: &[usize]| {
             if let Some(progress) = options.progress {
-                progress(&bar(index, count, name));
+                progress(&bar(index, names.len(), names[index]));
             }
-            let wanted = Wanted { is_no_alias: options.within(name).assume_no_alias, ..wanted };
+            let wanted = Wanted { is_no_alias: options.within(names[index]).assume_no_alias, ..wanted };
             let regions = options.timed("lift", || AsmLifter::new(file).regions(index, wanted));
             let usages = match &index_of_profile {
                 Some(profile) => profile.usages(file, &regions),
                 None => vec![RegionUsage::Unknown; regions.len()],
             };
-            planned.extend(self.plan_function(&regions, &usages, quotas.get(planned.len()..).unwrap_or_default())?);
+            self.plan_function(&regions, &usages, quotas)
+        };
+
+        let mut planned = Vec::new();
+        if quotas.is_empty() {
+            for of_function in parallel::map(names.len(), options, |index| plan_one(index, &[])) {
+                planned.extend(of_function?);
+            }
+        } else {
+            // Where a function's quotas start is known only once those before it are lifted.
+            for index in 0..names.len() {
+                planned.extend(plan_one(index, quotas.get(planned.len()..).unwrap_or_default())?);
+            }
         }
         Ok(planned)
     }

@@ -3,7 +3,7 @@
 
 use super::condition::condition_named;
 use crate::isa::interface::text::names;
-use crate::isa::interface::{DirectiveClass, MnemonicHooks};
+use crate::isa::interface::{DirectiveClass, MnemonicHooks, TableRole};
 
 /// An instruction set that has these answers.
 pub(in crate::isa) trait ArmMnemonics {}
@@ -84,9 +84,14 @@ impl<T: ArmMnemonics> MnemonicHooks for T {
         directive == ".thumb_func"
     }
 
-    /// `.save` and `.pad` describe a whole function.
-    fn has_fixed_unwind_table(&self, has: &dyn Fn(&str) -> bool) -> bool {
-        (has(".fnstart") || has(".fnend")) && !has(".cantunwind")
+    fn table_role(&self, directive: &str) -> Option<TableRole> {
+        match directive {
+            ".fnstart" => Some(TableRole::Start),
+            ".save" | ".vsave" | ".pad" | ".setfp" | ".movsp" | ".unwind_raw" => Some(TableRole::Step),
+            ".personality" | ".personalityindex" | ".cantunwind" => Some(TableRole::Special),
+            ".fnend" => Some(TableRole::End),
+            _ => None,
+        }
     }
 
     fn is_call(&self, mnemonic: &str) -> bool {

@@ -33,7 +33,7 @@ impl Mode {
 }
 
 /// Follows a file from its first line to its last.
-pub(crate) trait Assembler {
+pub(crate) trait Assembler: Sync {
     /// That of the next line.
     fn mode(&self) -> Mode;
 

@@ -33,6 +33,16 @@ pub(crate) enum DirectiveClass {
     Other,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum TableRole {
+    Start,
+    /// States one step of the prologue.
+    Step,
+    /// Gives the entry handlers, or says that there is no unwinding.
+    Special,
+    End,
+}
+
 pub(crate) trait MnemonicHooks {
     /// Of a directive that GNU as has only for this target. The name has no dot.
     fn directive_class(&self, name: &str) -> Option<DirectiveClass>;
@@ -52,9 +62,8 @@ pub(crate) trait MnemonicHooks {
     /// Whether the directive says that the next label starts a function.
     fn announces_function(&self, directive: &str) -> bool;
 
-    /// Whether a function is described by an unwind table that cannot follow a moving stack pointer. `has` tells
-    /// whether the function has a directive.
-    fn has_fixed_unwind_table(&self, has: &dyn Fn(&str) -> bool) -> bool;
+    /// What a directive of the class `Attribute` says of an unwind table with one entry for a whole run of code.
+    fn table_role(&self, directive: &str) -> Option<TableRole>;
 
     fn is_call(&self, mnemonic: &str) -> bool;
 

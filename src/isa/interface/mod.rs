@@ -23,7 +23,7 @@ pub(crate) use decoding::DecodingHooks;
 pub(crate) use description::{Description, InstructionSet, Isa};
 pub(crate) use instruction::{Flow, Instruction, InstructionKind};
 pub(crate) use meanings::{AccessName, LoadStage, MeaningHooks, RoundedTwice};
-pub(crate) use mnemonics::{DirectiveClass, MnemonicHooks};
+pub(crate) use mnemonics::{DirectiveClass, MnemonicHooks, TableRole};
 pub(crate) use reach::{ReachHooks, Relaxation, RelaxationSite};
 pub(crate) use registers::{EVERYTHING, FLOAT_MODE, RegisterHooks, Save, TAIL_LANES};
 pub(crate) use spelling::{Branch, BranchSite, Opener, SpellingHooks};

@@ -43,6 +43,16 @@ pub(crate) trait RegisterHooks {
     /// What lowers the stack pointer by at least so many bytes.
     fn room(&self, bytes: i64) -> Save;
 
+    /// The step that states a save in an [unwind table](super::TableRole), where the instruction set has such tables.
+    fn table_step(&self, _save: &Save) -> Option<String> {
+        None
+    }
+
+    /// How far one of those steps says that the stack pointer is lowered.
+    fn bytes_of_table_step(&self, _step: &str) -> Option<i64> {
+        None
+    }
+
     /// For a virtual register such as `w<count>`: the letter of the whole register that its letter is a view of.
     fn virtual_kind(&self, letter: u8) -> Option<char>;
 

@@ -5,10 +5,11 @@
 use std::collections::BTreeMap;
 
 use super::register_state::RegisterState;
-use crate::format::asm::reader::UnwindState;
+use crate::format::asm::reader::{Program, UnwindState};
 use crate::ir::AccessKind;
 use crate::isa::interface::Isa;
 use crate::machine::Register;
+use crate::verify::code::blocks::CheckedStep;
 use crate::verify::code::transfer::Transfer;
 use crate::verify::logic::{Logic, TermId};
 
@@ -76,9 +77,22 @@ impl Borrowed {
         Ok(top < 0)
     }
 
-    /// The unwinder has to find the caller's frame still.
-    pub fn check_frame(&self, logic: &Logic, isa: Isa, stack: TermId, frame: UnwindState) -> Result<(), &'static str> {
-        let is_described = match (self.frame, frame, logic.distance(stack, self.base, isa.word)) {
+    /// The unwinder has to find the caller's frame still, at this step of the second program.
+    pub fn check_frame(&self, logic: &Logic, after: &Program, stack: TermId, step: &CheckedStep) -> Result<(), &'static str> {
+        let isa = after.isa();
+        let depth = logic.distance(stack, self.base, isa.word);
+        // An entry of a table says nothing of the pushes and pops themselves. One with handlers serves only at calls,
+        // and there the stack is the original's.
+        let entry = after.unwind_table.at(step.at).filter(|it| !it.is_special && !step.action.writes.touches(isa.stack));
+        if let Some(entry) = entry {
+            let steps = after.unwind_table.added_steps(entry);
+            let bytes = steps.and_then(|steps| steps.iter().map(|(_, it)| isa.bytes_of_table_step(it)).sum::<Option<i64>>());
+            if bytes.is_none() || bytes.map(i128::from) != depth {
+                return Err("has a wrong unwind table");
+            }
+        }
+
+        let is_described = match (self.frame, after.frames.at(step.at), depth) {
             (
                 UnwindState::Described { base, offset, .. },
                 UnwindState::Described { base: now, offset: own, .. },

@@ -187,7 +187,7 @@ impl<'a> NestProver<'_, 'a> {
         if who.is_none() && (moves_stack || borrowed.is_some()) && context.may_borrow {
             let frame = self.prover.after.program.frames.at(step.at);
             let room = borrowed.get_or_insert(Borrowed { base: side[isa.stack], frame, slots: Default::default() });
-            room.check_frame(logic, isa, side[isa.stack], frame)?;
+            room.check_frame(logic, self.prover.after.program, side[isa.stack], step)?;
         }
         let arithmetic = &mut self.arithmetic;
         let mut world = NestWorld {

@@ -68,6 +68,13 @@ impl Prover<'_> {
         if !self.context.isa.share_encoding(before.source.statements[old].mode, after.source.statements[new].mode) {
             return false;
         }
+        let has_same_entry = match (before.unwind_table.at(old), after.unwind_table.at(new)) {
+            (Some(one), Some(other)) => one.is_like(other),
+            (one, other) => one.is_none() && other.is_none(),
+        };
+        if !has_same_entry {
+            return false;
+        }
         match (before.frames.at(old), after.frames.at(new)) {
             (UnwindState::Opaque(_), UnwindState::Opaque(_)) => true,
             (one, other) => one == other,

@@ -139,7 +139,7 @@ impl Prover<'_> {
                 && let Some(borrowed) = &state.borrowed
             {
                 borrowed
-                    .check_frame(self.logic, isa, state.after[isa.stack], after.program.frames.at(step.at))
+                    .check_frame(self.logic, after.program, state.after[isa.stack], step)
                     .map_err(fault)?;
             }
             if moves_stack && state.borrowed.is_none() && self.takes_room(state, step) {

@@ -6,12 +6,13 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::process::Command;
 
 use loopwright::{CallingConvention, Volatility};
 
-use super::matched::{AssemblyLine, Matched, read_lines};
+use super::matched::{AssemblyLine, InlineAssembly, Matched, read_lines};
 use crate::cli::cc::effects::Effects;
 use crate::cli::cc::jobs::CompilerJob;
 
@@ -37,6 +38,8 @@ struct Item {
     is_fence: bool,
     /// It ends by wiping the stack protector's secret from a register that looks dead.
     is_guard: bool,
+    /// It is an `asm` statement with some text.
+    inline: Option<InlineAssembly>,
 }
 
 #[derive(Default)]
@@ -199,7 +202,7 @@ fn bracketed(text: &str) -> impl Iterator<Item = String> {
 /// `(code_label 38 33 20 8 (nil) [1 uses])`, where the last number is the label's.
 fn label(line: &str) -> Option<Item> {
     let number = line.split(' ').skip(1).map_while(|word| word.parse().ok()).last()?;
-    Some(Item { anchor: Anchor::Label(number), access: None, is_fence: false, is_guard: false })
+    Some(Item { anchor: Anchor::Label(number), access: None, is_fence: false, is_guard: false, inline: None })
 }
 
 fn insn(pattern: &str, copied: &[String]) -> Option<Item> {
@@ -217,9 +220,15 @@ fn insn(pattern: &str, copied: &[String]) -> Option<Item> {
         access = Some(Volatility::Volatile);
     }
 
-    let is_asm_on_memory = access.is_some() && pattern.contains("(asm_");
-    let is_fence = is_asm_on_memory || pattern.contains(":BLK (scratch") || pattern.contains("BLOCKAGE");
-    Some(Item { anchor: Anchor::Insn(number), access, is_fence, is_guard: pattern.contains("stack_protect") })
+    let is_asm = pattern.contains("(asm_");
+    let is_volatile = is_asm && (pattern.contains("(asm_operands/v") || pattern.contains("(asm_input/v"));
+    let is_volatile = is_volatile || access == Some(Volatility::Volatile);
+    // One with no text is there to order the accesses to its operands.
+    let has_text = !pattern.contains(" (\"\") (\"");
+    let orders_operands = is_asm && access.is_some() && (is_volatile || !has_text);
+    let is_fence = orders_operands || pattern.contains(":BLK (scratch") || pattern.contains("BLOCKAGE");
+    let inline = (is_asm && has_text).then_some(InlineAssembly { is_volatile, is_fence });
+    Some(Item { anchor: Anchor::Insn(number), access, is_fence, is_guard: pattern.contains("stack_protect"), inline })
 }
 
 /// Where the comment `\t// 12\t[c=4 l=4]  name` starts, and its number.
@@ -249,23 +258,34 @@ struct Matcher<'a> {
     worst: Volatility,
     /// The last item that was found, and its line.
     last: Option<(usize, usize)>,
+    /// The lines of each `asm` statement since then.
+    inline: Vec<RangeInclusive<usize>>,
 }
 
 fn match_lines(lines: &mut [AssemblyLine], functions: &HashMap<String, RtlFunction>) {
     let mut cursor: Option<Matcher> = None;
-    let mut is_inline = false;
+    let mut inline_from = None;
+    let mut unmarked = Vec::new();
+    // These are round any number of statements, some of which may have no comments of their own.
+    let mut is_between_marks = false;
     for index in 0..lines.len() {
         let text = lines[index].text;
         // Inline assembly lies between `// 8 "file.c" 1` and `// 0 "" 2`, and may have labels of its own.
         if text.starts_with(b"// ") || text.starts_with(b"@ ") {
             if text.ends_with(b"\" 1") {
-                is_inline = true;
-            } else if text.ends_with(b"\"\" 2") {
-                is_inline = false;
+                inline_from = Some(index);
+            } else if text.ends_with(b"\"\" 2")
+                && let (Some(start), Some(cursor)) = (inline_from.take(), &mut cursor)
+            {
+                cursor.inline.push(start..=index);
             }
         }
-        if is_inline {
+        is_between_marks = text == b"#APP" || is_between_marks && text != b"#NO_APP";
+        if inline_from.is_some() {
             continue;
+        }
+        if is_between_marks {
+            unmarked.push(index);
         }
 
         let label = text.strip_suffix(b":").and_then(|name| std::str::from_utf8(name).ok());
@@ -285,6 +305,9 @@ fn match_lines(lines: &mut [AssemblyLine], functions: &HashMap<String, RtlFuncti
             cursor.advance(lines, index, anchor);
         }
     }
+    for index in unmarked {
+        lines[index].volatility = Volatility::Unknown;
+    }
 }
 
 impl<'a> Matcher<'a> {
@@ -292,7 +315,7 @@ impl<'a> Matcher<'a> {
         let places = function.items.iter().enumerate().map(|(place, item)| (item.anchor, place)).collect();
         let is_ordered = function.items.iter().any(|item| item.is_fence || item.access == Some(Volatility::Volatile));
         let worst = if is_ordered { Volatility::Volatile } else { Volatility::Unknown };
-        Matcher { symbol, items: &function.items, places, worst, last: None }
+        Matcher { symbol, items: &function.items, places, worst, last: None, inline: Vec::new() }
     }
 
     /// Marks the line that has this anchor, and those since the last anchor. Items are printed in their order.
@@ -316,6 +339,14 @@ impl<'a> Matcher<'a> {
                 between.follows_fence |= self.items[last].is_guard;
             }
             lines[line].follows_fence = self.items[last].is_guard || unnumbered.iter().any(|item| item.is_fence);
+        }
+        let printed = std::mem::take(&mut self.inline);
+        let unnumbered = &self.items[self.last.map_or(0, |(last, _)| last + 1)..place];
+        let statements: Vec<InlineAssembly> = unnumbered.iter().filter_map(|item| item.inline).collect();
+        let are_matched = statements.len() == printed.len();
+        for (index, own) in printed.into_iter().enumerate() {
+            let unknown = InlineAssembly { is_volatile: true, is_fence: false };
+            statements.get(index).filter(|_| are_matched).unwrap_or(&unknown).mark(lines, own);
         }
         lines[line].volatility = self.items[place].access.unwrap_or_default();
         self.last = Some((place, line));

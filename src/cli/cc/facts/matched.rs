@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, BufRead};
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use loopwright::{CompilerFacts, FunctionFacts, Volatility};
@@ -29,6 +30,33 @@ pub struct AssemblyLine<'a> {
     pub text: &'a [u8],
     pub volatility: Volatility,
     pub follows_fence: bool,
+}
+
+/// What a compiler says of an `asm` statement.
+#[derive(Clone, Copy)]
+pub struct InlineAssembly {
+    pub is_volatile: bool,
+    /// No access may cross its edges.
+    pub is_fence: bool,
+}
+
+impl InlineAssembly {
+    /// Marks the lines from the comment before its text to the one after.
+    pub fn mark(self, lines: &mut [AssemblyLine], own: RangeInclusive<usize>) {
+        for line in &mut lines[own.clone()] {
+            line.volatility = match (self.is_volatile, self.is_fence) {
+                (false, _) => Volatility::Ordinary,
+                (true, true) => Volatility::Volatile,
+                // Any access that it makes is one that it has not owned up to.
+                (true, false) => Volatility::Unknown,
+            };
+        }
+        for edge in [*own.start(), own.end() + 1] {
+            if let Some(line) = lines.get_mut(edge) {
+                line.follows_fence |= self.is_fence;
+            }
+        }
+    }
 }
 
 /// What a dump has been read into.

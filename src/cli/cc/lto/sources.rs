@@ -157,6 +157,7 @@ impl LinkedSources {
                 facts.is_for_size |= source.flags.level == OptLevel::Size;
             }
 
+            facts.has_linked_code = self.inlined_in(symbol).next().is_some();
             let settled = self.options_of(symbol, &own_sources);
             if settled != options.for_function(symbol) {
                 options.per_function.insert(symbol.clone(), settled);
@@ -210,6 +211,7 @@ fn joined(mut one: FunctionOptions, other: &FunctionOptions, limits_promises: bo
     }
     if limits_promises {
         one.assume_ordinary = one.assume_ordinary.min(other.assume_ordinary);
+        one.inherits_ordinary |= other.inherits_ordinary && other.assume_ordinary != Some(false);
         one.assume_no_alias = one.assume_no_alias.min(other.assume_no_alias);
         // `None` would leave it to the program's own setting.
         one.min_trips = one.min_trips.min(other.min_trips).or(one.min_trips.and(Some(0)));

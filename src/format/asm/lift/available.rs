@@ -45,8 +45,7 @@ impl AsmLifter<'_> {
         let foreign = program.conventions[index].foreign(&program.source, routine);
 
         let has_stack = values.stack_may_grow && !may_reach_below(&program.source, &program.routines, index);
-        let has_directive = |name: &str| statements().any(|statement| statement.name() == name);
-        let can_describe_saves = !isa.has_fixed_unwind_table(&has_directive) && !program.frames.incomplete;
+        let can_describe_saves = !program.unwind_table.is_incomplete && !program.frames.incomplete;
         AvailableRegisters {
             reserved: reserved | isa.untouchable,
             dedicated: frame_pointers | program.traits.dedicated | foreign,

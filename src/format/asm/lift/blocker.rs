@@ -95,6 +95,10 @@ impl AsmLifter<'_> {
 
         let op = &instruction.op;
         let computes = op.access.is_none() && op.effect != Effect::Barrier && instruction.flow == Flow::Next;
+        let stays_within = op.effect != Effect::Barrier
+            && matches!(instruction.flow, Flow::Next | Flow::Branch(..) | Flow::Jump(_))
+            && !instruction.writes.contains(&self.program.source.isa.stack);
+        let is_plain = computes || stays_within && self.program.is_open_assembly(at);
         if let Some(obstacle) = self.program.isa().obstacle(statement.mode) {
             return forbids(Reason::Unsupported(obstacle));
         }
@@ -102,7 +106,7 @@ impl AsmLifter<'_> {
             (InstructionKind::Synchronizing, _) => forbids(Reason::Synchronizes),
             (kind, _)
                 if statement.inline
-                    && (!computes || matches!(kind, InstructionKind::Nop | InstructionKind::Anchored)) =>
+                    && (!is_plain || matches!(kind, InstructionKind::Nop | InstructionKind::Anchored)) =>
             {
                 forbids(Reason::InlineAssembly)
             }

@@ -67,7 +67,7 @@ impl AsmLifter<'_> {
         let is_plain = |at| {
             let statement = &program.source.statements[at];
             let has_frame = statement.instruction().is_none() || Some(program.frames.at(at)) == frame;
-            has_frame && !statement.inline && program.isa().pool_reach(statement.text).is_none()
+            has_frame && program.isa().pool_reach(statement.text).is_none()
         };
         blocks.iter().all(|&block| routine.blocks[block].end == BlockEnd::Local)
             && blocks.iter().flat_map(|&block| self.blockers(routine, block)).all(|(_, blocker)| blocker.is_none())

@@ -11,6 +11,7 @@ use super::liveness::{Calls, RegisterLiveness};
 use super::routine::{Routine, find_routines};
 use super::scopes::AnnotationScopes;
 use super::symbols::Symbols;
+use super::unwind_table::UnwindTable;
 use crate::analysis::check_nesting;
 use crate::error::Error;
 use crate::facts::{CompilerFacts, Volatility};
@@ -26,7 +27,9 @@ use crate::options::Options;
 
 /// Where compilers and linker scripts put code that runs at the start, at the end, or on a rare path.
 const COLD_SECTIONS: [&str; 8] =
-    [".text.startup", ".text.exit", ".text.unlikely", ".text.split", ".init", ".fini", ".exit", ".startup"];
+    [STARTUP_SECTION, ".text.exit", ".text.unlikely", ".text.split", ".init", ".fini", ".exit", ".startup"];
+/// gcc puts `main` there.
+const STARTUP_SECTION: &str = ".text.startup";
 /// CMSIS's name for the start-up code.
 const RESET_HANDLER: &str = "Reset_Handler";
 
@@ -39,6 +42,9 @@ pub(crate) struct Program<'a> {
     pub liveness: RegisterLiveness,
     pub(crate) facts: Option<Arc<CompilerFacts>>,
     pub frames: Frames,
+    pub unwind_table: UnwindTable<'a>,
+    /// The instructions of volatile inline assembly that the user has promised to be ordinary, in order.
+    freed: Vec<Origin>,
     pub scopes: AnnotationScopes,
     /// What is wrong with its loops or its annotations. Then no annotation counts.
     pub fault: Option<Error>,
@@ -62,7 +68,20 @@ impl<'a> Program<'a> {
             Program::of(read_source(bytes, options, source_map, None)?, source_map, Calls::MayUnwind, convention);
         let asked = options.facts.as_ref().map_or(&[][..], |facts| &facts.errata);
         let errata = file.source.assembler.errata(&file.source, asked);
-        Ok(Program { facts: options.facts.clone(), errata, ..file })
+        let freed = file.freed_by(options);
+        Ok(Program { facts: options.facts.clone(), errata, freed, ..file })
+    }
+
+    /// A promise for a whole file or build is too wide to override what an `asm` statement says of itself.
+    fn freed_by(&self, options: &Options) -> Vec<Origin> {
+        let mut freed = Vec::new();
+        for routine in &self.routines {
+            let mut inline = routine.statements.iter().filter(|&&at| self.source.statements[at].inline).peekable();
+            let is_promised = inline.peek().is_some() && options.frees_volatile_assembly_in(routine.name);
+            freed.extend(inline.filter(|&&at| is_promised || self.scopes.annotations[at].ordinary));
+        }
+        freed.sort_unstable();
+        freed
     }
 
     /// Reads what has been made of `original`. Its routines have the same callers, and so the same conventions.
@@ -101,10 +120,11 @@ impl<'a> Program<'a> {
             errata: Errata::default(),
             may_be_apple: architecture::may_be_apple(&source),
             frames: Frames::new(&source),
+            unwind_table: UnwindTable::new(&source),
+            freed: Vec::new(),
             traits: source.assembler.file_traits(&source),
             numbered_files: numbered_files(&source),
             facts: None,
-
             scopes,
             fault,
             source_map,
@@ -143,6 +163,11 @@ impl<'a> Program<'a> {
             |cold: &&str| section.strip_prefix(cold).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
         // With `-ffunction-sections`, a function that is called `split` has `.text.split`.
         let is_named_after_function = section.strip_prefix(".text.") == Some(function);
+        // At link time, a compiler may put a whole program into the function that starts it.
+        let has_program = self.facts.as_ref().is_some_and(|facts| facts.of_function(function).has_linked_code);
+        if has_program && (function == RESET_HANDLER || lies_in(&STARTUP_SECTION)) {
+            return false;
+        }
         function == RESET_HANDLER || !is_named_after_function && COLD_SECTIONS.iter().any(lies_in)
     }
 
@@ -161,11 +186,24 @@ impl<'a> Program<'a> {
         self.errata.accumulate_after_access.then_some(Erratum::MultiplyAfterAccess)
     }
 
-    /// What the compiler says of the statement's access. It knows nothing of those in inline assembly.
+    fn stated_volatility(&self, at: Origin) -> Volatility {
+        self.facts.as_ref().map_or(Volatility::Unknown, |facts| facts.access(self.line(at)))
+    }
+
+    /// What the compiler says of the statement's access. Where a promise overrides that, the promise alone speaks.
     pub fn volatility(&self, at: Origin) -> Volatility {
-        match &self.facts {
-            Some(facts) if !self.source.statements[at].inline => facts.access(self.line(at)),
-            _ => Volatility::Unknown,
+        if self.freed.binary_search(&at).is_ok() && self.stated_volatility(at) == Volatility::Volatile {
+            return Volatility::Unknown;
+        }
+        self.stated_volatility(at)
+    }
+
+    /// Whether a statement of inline assembly counts as code like any other.
+    pub fn is_open_assembly(&self, at: Origin) -> bool {
+        match self.stated_volatility(at) {
+            Volatility::Ordinary => true,
+            Volatility::Volatile => self.freed.binary_search(&at).is_ok(),
+            Volatility::Unknown => false,
         }
     }
 

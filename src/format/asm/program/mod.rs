@@ -13,6 +13,7 @@ pub(super) mod routine;
 pub(super) mod scopes;
 pub(super) mod stack;
 pub(super) mod symbols;
+pub(super) mod unwind_table;
 mod uses;
 
 pub(crate) use file::Program;

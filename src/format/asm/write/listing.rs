@@ -11,7 +11,7 @@ use crate::isa::interface::text::split;
 use crate::isa::interface::{InstructionKind, Mode};
 
 pub(super) struct Listing<'a> {
-    program: &'a Program<'a>,
+    pub program: &'a Program<'a>,
     pub text: String,
     /// The most that the instructions so far assemble to.
     pub bytes: i64,

@@ -87,6 +87,23 @@ impl SaveArea {
                 self.note(listing, save, *depth, false);
             }
         }
+        self.seam(listing, !exists);
+    }
+
+    /// Ends an entry of the unwind table, which `has_area` or not, and starts the next. Each has all the function's steps.
+    fn seam(&self, listing: &mut Listing, has_area: bool) {
+        let program = listing.program;
+        let entry = program.unwind_table.at(listing.place);
+        let Some(entry) = entry.filter(|entry| !entry.is_special && !self.is_empty()) else { return };
+        let (earlier, later) = entry.steps.split_at(entry.steps.partition_point(|&(at, _)| at < listing.place));
+
+        later.iter().for_each(|(_, step)| listing.line(step));
+        if has_area {
+            self.saves.iter().filter_map(|(save, _)| self.isa.table_step(save)).for_each(|step| listing.line(step));
+        }
+        listing.line(program.source.statements[*entry.bounds.end()].text);
+        listing.line(program.source.statements[*entry.bounds.start()].text);
+        earlier.iter().for_each(|(_, step)| listing.line(step));
     }
 
     pub fn push(&self, listing: &mut Listing) {
@@ -94,6 +111,7 @@ impl SaveArea {
             listing.instruction(&save.save);
             self.note(listing, save, *depth, true);
         }
+        self.seam(listing, false);
     }
 
     pub fn pop(&self, listing: &mut Listing) {
@@ -101,6 +119,7 @@ impl SaveArea {
             listing.instruction(&save.restore);
             self.note(listing, save, *depth, false);
         }
+        self.seam(listing, true);
     }
 
     /// The instruction as it must be while the area exists, unless it uses `sp` in a way that cannot be adjusted.

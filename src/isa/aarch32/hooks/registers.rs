@@ -6,6 +6,7 @@ use crate::isa::aarch32::register::{
     FIRST_VECTOR, VECTORS, core, number_of, register_name, register_named, type_of, vector,
 };
 use crate::isa::aarch32::state::ReadingState;
+use crate::isa::interface::text::split;
 use crate::isa::interface::{Mode, RegisterHooks, Save};
 use crate::machine::{Register, RegisterSet};
 
@@ -66,6 +67,28 @@ impl RegisterHooks for Aarch32 {
             }
         }
         saves
+    }
+
+    /// The table has no step for lone S registers.
+    fn table_step(&self, save: &Save) -> Option<String> {
+        let list = split(&save.save).1;
+        Some(match save.slots.first() {
+            Some(&(register, _)) if !VECTORS.touches(register) => format!(".save\t{list}"),
+            Some(&(register, _)) if register.width == 2 => format!(".vsave\t{list}"),
+            _ => format!(".pad\t#{}", save.bytes),
+        })
+    }
+
+    fn bytes_of_table_step(&self, step: &str) -> Option<i64> {
+        let (name, operands) = split(step);
+        // A range of registers is not counted, since no step of ours has one.
+        let listed = (!operands.contains('-')).then(|| operands.split(',').count() as i64);
+        match name {
+            ".save" => Some(4 * listed?),
+            ".vsave" => Some(8 * listed?),
+            ".pad" => operands.strip_prefix('#')?.parse().ok(),
+            _ => None,
+        }
     }
 
     fn virtual_kind(&self, letter: u8) -> Option<char> {

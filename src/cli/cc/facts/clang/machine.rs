@@ -1,13 +1,14 @@
 //! The accesses and fences of the machine code that clang dumps, and the lines of assembly that they became.
 
 use std::collections::HashMap;
+use std::ops::RangeInclusive;
 
 use loopwright::Volatility;
 
-use crate::cli::cc::facts::matched::AssemblyLine;
+use crate::cli::cc::facts::matched::{AssemblyLine, InlineAssembly};
 
 /// How the opcodes start that print no instruction.
-const SILENT: [&str; 18] = [
+const SILENT: [&str; 17] = [
     "ANNOTATION_LABEL",
     "ARITH_FENCE",
     "BUNDLE",
@@ -19,7 +20,6 @@ const SILENT: [&str; 18] = [
     "FAKE_USE",
     "GC_LABEL",
     "IMPLICIT_DEF",
-    "INLINEASM",
     "JUMPTABLE_",
     "JUMP_TABLE_DEBUG_INFO",
     "KILL",
@@ -41,6 +41,7 @@ enum Direction {
 enum Item {
     Instruction { direction: Option<Direction>, volatility: Volatility },
     Fence,
+    Inline(InlineAssembly),
 }
 
 #[derive(Default)]
@@ -70,6 +71,8 @@ struct Stretch {
     block: Option<u32>,
     /// The line of each, and whether its mnemonic is that of a load or a store.
     instructions: Vec<(usize, Option<Direction>)>,
+    /// The lines of each `asm` statement.
+    inline: Vec<RangeInclusive<usize>>,
 }
 
 impl MachineCode {
@@ -110,22 +113,27 @@ impl MachineCode {
     }
 }
 
-/// Finds the dump's functions in the assembly. Inline assembly is skipped, since the dump has no instructions for it.
+/// Finds the dump's functions in the assembly.
 fn printed_functions<'dump, 'text>(
     lines: &[AssemblyLine<'text>],
     by_name: &HashMap<&'dump str, &MachineFunction>,
 ) -> Vec<PrintedFunction<'dump, 'text>> {
-    let mut printed = Vec::new();
-    let mut is_inline = false;
+    let mut printed: Vec<PrintedFunction> = Vec::new();
+    let mut inline_from = None;
     let mut is_in_function = false;
     for (index, line) in lines.iter().enumerate() {
         let text = std::str::from_utf8(line.text).unwrap_or_default();
         match text.trim().trim_start_matches(['/', '@', ';', ' ']) {
-            "APP" | "InlineAsm Start" => is_inline = true,
-            "NO_APP" | "InlineAsm End" => is_inline = false,
+            "APP" | "InlineAsm Start" => inline_from = Some(index),
+            "NO_APP" | "InlineAsm End" => {
+                let stretch = printed.last_mut().filter(|_| is_in_function).and_then(|it| it.stretches.last_mut());
+                if let (Some(start), Some(stretch)) = (inline_from.take(), stretch) {
+                    stretch.inline.push(start..=index);
+                }
+            }
             _ => {}
         }
-        if is_inline {
+        if inline_from.is_some() {
             continue;
         }
 
@@ -133,7 +141,7 @@ fn printed_functions<'dump, 'text>(
             // Mach-O puts an underscore before each name.
             let entry = by_name.get_key_value(symbol).or_else(|| by_name.get_key_value(symbol.strip_prefix('_')?));
             if let Some((&name, _)) = entry {
-                let first = Stretch { line: index, block: None, instructions: Vec::new() };
+                let first = Stretch { line: index, block: None, instructions: Vec::new(), inline: Vec::new() };
                 printed.push(PrintedFunction { name, symbol, stretches: vec![first] });
                 is_in_function = true;
             }
@@ -144,7 +152,7 @@ fn printed_functions<'dump, 'text>(
 
         if is_in_function && let Some(function) = printed.last_mut() {
             if let Some(block) = block_number(text) {
-                function.stretches.push(Stretch { line: index, block: Some(block), instructions: Vec::new() });
+                function.stretches.push(Stretch { line: index, block: Some(block), instructions: Vec::new(), inline: Vec::new() });
             } else if let Some(mnemonic) = mnemonic(text)
                 && let Some(stretch) = function.stretches.last_mut()
             {
@@ -174,8 +182,11 @@ impl Stretch {
     fn fits(&self, items: &[Item]) -> bool {
         let mut directions = items.iter().filter_map(|item| match item {
             Item::Instruction { direction, .. } => Some(*direction),
-            Item::Fence => None,
+            Item::Fence | Item::Inline(_) => None,
         });
+        if items.iter().filter(|item| matches!(item, Item::Inline(_))).count() != self.inline.len() {
+            return false;
+        }
         for &(_, printed) in &self.instructions {
             let Some(dumped) = directions.next() else { return false };
             if printed.is_some() && printed != dumped {
@@ -187,12 +198,19 @@ impl Stretch {
 
     fn mark(&self, lines: &mut [AssemblyLine], items: &[Item]) {
         let mut instructions = self.instructions.iter();
+        let mut statements = self.inline.iter();
         let mut last = self.line;
         for item in items {
             match item {
                 Item::Instruction { volatility, .. } => {
                     last = instructions.next().map_or(last, |(line, _)| *line);
                     lines[last].volatility = *volatility;
+                }
+                Item::Inline(statement) => {
+                    if let Some(own) = statements.next() {
+                        statement.mark(lines, own.clone());
+                        last = *own.end();
+                    }
                 }
                 Item::Fence => {
                     if let Some(next) = lines.get_mut(last + 1) {
@@ -205,8 +223,11 @@ impl Stretch {
 
     /// If the code has a volatile access or a fence, any line may be it, and no promise is to free it.
     fn mark_unmatched(&self, lines: &mut [AssemblyLine], items: &[Item]) {
-        let is_ordered =
-            |item: &Item| matches!(item, Item::Fence | Item::Instruction { volatility: Volatility::Volatile, .. });
+        let is_ordered = |item: &Item| match item {
+            Item::Instruction { volatility, .. } => *volatility == Volatility::Volatile,
+            Item::Fence => true,
+            Item::Inline(statement) => statement.is_fence,
+        };
         if items.iter().any(is_ordered) {
             for &(line, _) in &self.instructions {
                 lines[line].volatility = Volatility::Volatile;
@@ -227,9 +248,13 @@ fn item(line: &str) -> Option<Item> {
         return None;
     }
 
-    let clobbers_memory =
-        opcode.starts_with("INLINEASM") && (line.contains("[mayload]") || line.contains("[maystore]"));
-    if clobbers_memory || ["MEMBARRIER", "CompilerBarrier"].contains(&opcode) {
+    if opcode.starts_with("INLINEASM") {
+        let [is_volatile, loads, stores] = ["[sideeffect]", "[mayload]", "[maystore]"].map(|flag| line.contains(flag));
+        // A clobber of memory looks like an operand that is both read and written.
+        let is_fence = loads && stores || is_volatile && (loads || stores);
+        return Some(Item::Inline(InlineAssembly { is_volatile, is_fence }));
+    }
+    if ["MEMBARRIER", "CompilerBarrier"].contains(&opcode) {
         return Some(Item::Fence);
     }
     if SILENT.iter().any(|start| opcode.starts_with(start)) {
