@@ -13,12 +13,12 @@
 use super::bases::Streams;
 use super::invariants::Invariants;
 use super::tree::{
-    Assumption, Carried, Decision, IndexTest, NestChoice, NestLoop, Node, Renaming, accesses, for_each_mut, has_loop,
-    size, substitute,
+    Assumption, Carried, Decision, Index, IndexTest, NestChoice, NestLoop, Node, Renaming, accesses, for_each_mut,
+    has_loop, size, substitute,
 };
 use super::{NestShape, NestTree};
 use crate::analysis::Polynomial;
-use crate::ir::{Function, Inst, Operation, Predicate, Value};
+use crate::ir::{Function, Inst, Operation, Predicate, Type, Value};
 use crate::options::tuning::MOST_UNROLLED_TRIPS;
 
 /// A loop with a constant count is unrolled fully up to so many instructions in a lane.
@@ -150,16 +150,23 @@ impl Stripper<'_> {
         for (value, before) in current.iter_mut().zip(before) {
             let result = self.function.add_value_like((*value)?);
             // What no trip has made yet, a later one will.
-            let before = before.unwrap_or_else(|| {
-                let undefined = self.function.add_value_like(result);
-                nodes.push(Node::Compute(Inst::new(Operation::undefined().into(), &[], &[undefined])));
-                undefined
-            });
+            let before = before.unwrap_or_else(|| self.stand_in(result, nodes));
             merged.push((result, [value.replace(result)?, before]));
         }
         let decision = Decision::Invariant(IndexTest::against(Predicate::Ne, self.word, count.clone(), 0));
         nodes.push(Node::Choice(NestChoice { decision, arms: [optional, Vec::new()], merged }));
         Some(())
+    }
+
+    /// Appends the making of a value like the model, which nothing will use.
+    fn stand_in(&mut self, model: Value, nodes: &mut Vec<Node>) -> Value {
+        let value = self.function.add_value_like(model);
+        nodes.push(match self.function.ty(value) {
+            // An integer register that is passed on unset looks live in all the code before, which hides its cut points.
+            Type::Int(width) if width <= self.word => Node::Index(value, Index { value: 0.into(), width }),
+            _ => Node::Compute(Inst::new(Operation::undefined().into(), &[], &[value])),
+        });
+        value
     }
 
     /// Appends the trips from `first` on as straight code.

@@ -19,8 +19,6 @@ const INDEX_BITS: u8 = 32;
 
 /// One may be made of another, so this bounds the depth of `current`.
 pub const MOST_DEFINITIONS: usize = 400;
-/// To divide `x` and `x + 1` by turns would define each one's remainder by the other's for ever.
-const MOST_DIVISIONS: u8 = 3;
 /// Where a proof fails, an unknown with up to so many values gets a case for each.
 const MOST_ENUMERATED: i128 = 16;
 
@@ -46,7 +44,7 @@ pub struct FactorFacts {
     pub most: i128,
     pub variability: Variability,
     /// It is what is left after so many divisions in a row.
-    divisions: u8,
+    pub(super) divisions: u8,
 }
 
 /// What holds in one case of a proof.
@@ -57,6 +55,8 @@ pub struct Knowledge {
     pub facts: Vec<Number>,
     /// Unknown functions of invariants, each with the factor that stands for its result.
     pub functions: Vec<(Op, Vec<Number>, FactorId)>,
+    /// Remainders that could not be opened, and are defined as plain unknowns.
+    pub opaque: Vec<FactorId>,
     pub is_impossible: bool,
 }
 
@@ -117,6 +117,13 @@ impl Arithmetic {
         Number::from(self.unknown(most.saturating_sub(least), Variability::Invariant)).offset(least)
     }
 
+    /// A new invariant for what is left of the last of so many divisions in a row.
+    pub(super) fn remainder(&mut self, divisor: i128, divisions: u8) -> FactorId {
+        let remainder = self.unknown(divisor - 1, Variability::Invariant);
+        self.factors[remainder.0 as usize].divisions = divisions;
+        remainder
+    }
+
     pub fn counter(&mut self, last: &Number) -> FactorId {
         self.factor(FactorKind::Counter(last.clone()), self.interval(last).1.max(0), Variability::Moving)
     }
@@ -171,7 +178,7 @@ impl Arithmetic {
         Some(Number::from(unknowns.min_by_key(|&factor| self.about(factor).most)?).offset(-1))
     }
 
-    fn has_few_values(&self, factor: FactorId) -> bool {
+    pub(super) fn has_few_values(&self, factor: FactorId) -> bool {
         matches!(self.about(factor).kind, FactorKind::Unknown) && self.about(factor).most < MOST_ENUMERATED
     }
 
@@ -249,12 +256,27 @@ impl Arithmetic {
             }
         }
 
+        if let Some(plain) = self.opaque_remainder(&inner, bits) {
+            return plain;
+        }
         let key = (inner, bits);
         let known = self.wraps.get(&key).copied();
         let factor =
             known.unwrap_or_else(|| self.factor(FactorKind::Wrap(key.0.clone(), bits), modulus - 1, variability));
         self.wraps.insert(key, factor);
         factor.into()
+    }
+
+    /// What the number's remainder is defined as, if that is a plain unknown.
+    fn opaque_remainder(&mut self, number: &Number, bits: u8) -> Option<Number> {
+        for wrap in self.knowledge.opaque.clone() {
+            let FactorKind::Wrap(inner, own) = self.about(wrap).kind.clone() else { continue };
+            let inner = self.current(&inner);
+            if own == bits && self.modular(&inner, bits) == *number {
+                return Some(self.current(&wrap.into()));
+            }
+        }
+        None
     }
 
     /// The low `bits` bits, with or without a sign.
@@ -272,65 +294,5 @@ impl Arithmetic {
             }
         }
         self.wrap(&biased, bits).offset(-half)
-    }
-
-    /// The quotient by a positive divisor, rounded down. `None` where that is no sum of products.
-    pub fn floor(&mut self, number: &Number, divisor: i128) -> Option<Number> {
-        let (whole, rest) = number.divided(divisor);
-        let (least, most) = self.interval(&rest);
-        if number.has_overflowed || least == i128::MIN {
-            return None;
-        }
-        let range = (least.div_euclid(divisor), most.div_euclid(divisor));
-        if range.0 == range.1 {
-            return Some(whole.offset(range.0));
-        }
-        // Of `4 * q + r` with `r < 4`, only `q` counts toward a quotient by 8.
-        for unit in (1..divisor.ilog2()).rev().map(|shift| 1 << shift).filter(|unit| divisor % unit == 0) {
-            let (upper, lower) = rest.divided(unit);
-            if matches!(self.interval(&lower), (0.., most) if most < unit) {
-                let quotient = self.floor(&upper, divisor / unit)?;
-                return Some(self.current(&whole).plus(&quotient, 1));
-            }
-        }
-        if !self.is_invariant(&rest) || self.knowledge.definitions.len() > MOST_DEFINITIONS {
-            return None;
-        }
-
-        let is_wrap = |&(factor, _): &(FactorId, i128)| matches!(self.about(factor).kind, FactorKind::Wrap(..));
-        let wrap = rest.lone_factors().find(is_wrap);
-        if let Some((wrap, _)) = wrap {
-            // To open a difference of two pointers would undo what has opened another.
-            let FactorKind::Wrap(inner, _) = &self.about(wrap).kind else { return None };
-            (inner.factors().filter(|&factor| !self.is_small(factor)).count() <= 1).then_some(())?;
-            self.open(wrap, (0, self.about(wrap).most))?;
-            let number = self.current(number);
-            return self.floor(&number, divisor);
-        }
-        // A function of one bit is linear.
-        if let (Some((bit, step)), 1) = (rest.lone_factors().next(), rest.factors().count())
-            && self.about(bit).most == 1
-        {
-            let [off, on] = [0, step].map(|own| (rest.coefficient(&[]) + own).div_euclid(divisor));
-            return Some(whole.offset(off).plus(&bit.into(), on - off));
-        }
-        // To define one remainder by way of another would tangle all that is made of them. A few cases are plainer.
-        if rest.factors().count() > 1
-            && let Some(fewest) = rest.factors().min_by_key(|&factor| self.about(factor).most)
-            && rest.factors().all(|factor| self.has_few_values(factor))
-        {
-            self.wanted_cases.get_or_insert(Number::from(fewest).offset(-1));
-            return None;
-        }
-        let pivot = self.pivot(&rest)?;
-        let divisions = self.about(pivot.0).divisions + 1;
-        if divisions > MOST_DIVISIONS {
-            return None;
-        }
-        let quotient = self.between(range);
-        let remainder = self.unknown(divisor - 1, Variability::Invariant);
-        self.factors[remainder.0 as usize].divisions = divisions;
-        self.solve(&rest, pivot, &Number::from(remainder).plus(&quotient, divisor));
-        Some(self.current(&whole.plus(&quotient, 1)))
     }
 }

@@ -7,8 +7,8 @@ use super::number::Number;
 use super::shape::TripShape;
 use super::walk::{NestState, StateVariable};
 use super::{Halt, NestProver};
-
 use crate::verify::execution::register_state::EVERY_UNIT;
+use crate::verify::logic::TermId;
 use crate::verify::verdict::Finding;
 
 /// How many trips of the first program one of the second may stand for.
@@ -45,24 +45,54 @@ impl NestProver<'_, '_> {
             Err(undecided) => return Err(self.undecided(undecided, failure("may be entered with no trip to make"))),
         }
 
-        for [old, new] in state.memory.rename_contents(self.prover.logic, &mut self.arithmetic) {
+        let mark = state.ledger.mark();
+        let mut lasting = state.memory.addresses();
+        if last.is_zero() {
+            // A shape would only lose what is known.
+            self.trip(state, &loops)?;
+        } else {
+            self.rename_contents(state);
+            let shape = self.first_trip(state, &loops)?.ok_or_else(|| failure("keeps memory out of date"))?;
+            lasting = state.memory.addresses();
+            *state = self.last_trip(state, &loops, shape, &last, &failure)?;
+        }
+        if loops.jammed.is_some() {
+            for class in state.ledger.stored_classes(mark) {
+                state.memory.classes[class].forget_passing_cells(self.prover.logic, &mut self.arithmetic, &lasting);
+            }
+        }
+        self.advance(state, None)?;
+        let has_left = !after.graph.contains(header, state.leader.block);
+        if has_left { Ok(()) } else { Err(failure("may go on past its count")) }
+    }
+
+    /// Renames the data in memory for the second program's loop, and in the registers that hold them too.
+    fn rename_contents(&mut self, state: &mut NestState) {
+        let (after, leader) = (self.prover.after, &state.leader);
+        // What the second program keeps throughout the loop, the first may work out anew in each trip, under its old name.
+        let steady = (after.blocks[leader.block].live_in - after.written_in(leader.block)) & EVERY_UNIT;
+        let variables = steady.iter().map(StateVariable::Unit).chain(leader.slots());
+        let kept: Vec<TermId> = variables.filter_map(|variable| leader.get(variable)).collect();
+        for [old, new] in state.memory.rename_contents(self.prover.logic, &mut self.arithmetic, &kept) {
             let units = state.lanes.iter_mut().chain([&mut state.leader]).flat_map(|runner| &mut runner.side.units);
             for unit in units.filter(|unit| **unit == old) {
                 *unit = new;
             }
         }
-        let mut shape = self.first_trip(state, &loops)?.ok_or_else(|| failure("keeps memory out of date"))?;
+    }
+
+    /// The state in the last trip, once the shape is weak enough to hold in all of them.
+    fn last_trip(
+        &mut self,
+        entry: &NestState,
+        loops: &LoopMatch,
+        mut shape: TripShape,
+        last: &Number,
+        failure: &dyn Fn(&str) -> Halt,
+    ) -> Result<NestState, Halt> {
         for _ in 0..MOST_SHAPES {
-            match self.all_trips(state, &loops, &mut shape, &last) {
-                Ok(Some(end)) => {
-                    *state = end;
-                    if loops.jammed.is_some() {
-                        self.forget_passing_cells(state, &shape);
-                    }
-                    self.advance(state, None)?;
-                    let has_left = !after.graph.contains(header, state.leader.block);
-                    return if has_left { Ok(()) } else { Err(failure("may go on past its count")) };
-                }
+            match self.all_trips(entry, loops, &mut shape, last) {
+                Ok(Some(end)) => return Ok(end),
                 Ok(None) => {}
                 Err(halt) => return Err(halt.unwrap_or_else(|| failure("does not leave what the loop before does"))),
             }

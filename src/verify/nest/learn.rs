@@ -74,7 +74,10 @@ impl Arithmetic {
         let is_unit = |&(factor, coefficient): &(FactorId, i128)| {
             coefficient.abs() == 1 && matches!(self.about(factor).kind, FactorKind::Unknown)
         };
-        let merit = |&(factor, sign): &(FactorId, i128)| (!self.is_small(factor), sign, self.about(factor).most);
+        // To define a remainder by way of larger unknowns would tangle all that is made of it.
+        let merit = |&(factor, sign): &(FactorId, i128)| {
+            (!self.is_small(factor), !self.has_few_values(factor), sign, self.about(factor).most)
+        };
         number.lone_factors().filter(is_unit).max_by_key(merit)
     }
 
@@ -89,7 +92,7 @@ impl Arithmetic {
     }
 
     /// The factor's limits live on as facts.
-    fn define(&mut self, factor: FactorId, value: Number) {
+    pub(super) fn define(&mut self, factor: FactorId, value: Number) {
         self.knowledge.facts.extend([value.times(-1).offset(self.about(factor).most), value.clone()]);
         self.knowledge.definitions.insert(factor, value);
         self.note_change();

@@ -44,6 +44,8 @@ pub struct MemoryCell {
     pub values: [TermId; 2],
     /// The epoch of its class may have something else there.
     pub is_stored: bool,
+    /// Since the last store to it.
+    pub is_loaded: bool,
 }
 
 impl MemoryCell {
@@ -65,6 +67,13 @@ impl MemoryClass {
     pub fn forget(&mut self, logic: &mut Logic) {
         self.epoch = logic.symbol();
         self.cells.clear();
+    }
+
+    /// Forgets what a loop's last trip has loaded and stored, where the parties agree on it. The next loop would find it in
+    /// its first trip only, and so would be misjudged.
+    pub fn forget_passing_cells(&mut self, logic: &mut Logic, arithmetic: &mut Arithmetic, lasting: &[TermId]) {
+        self.cells.retain(|cell| lasting.contains(&cell.site.address) || !cell.is_agreed(logic, arithmetic));
+        self.epoch = logic.symbol();
     }
 
     /// Takes the stores into a new epoch, once both parties have made them. The loads that follow then share an epoch.
@@ -110,6 +119,11 @@ impl SharedMemory {
             self.classes.push(MemoryClass { base, epoch: logic.symbol(), cells: Vec::new() });
         }
         Site { class: known.unwrap_or(self.classes.len() - 1), address, size, bits }
+    }
+
+    /// Those of all the cells.
+    pub fn addresses(&self) -> Vec<TermId> {
+        self.classes.iter().flat_map(|class| &class.cells).map(|cell| cell.site.address).collect()
     }
 
     pub fn find(&self, logic: &Logic, arithmetic: &mut Arithmetic, site: Site) -> Option<usize> {
@@ -159,13 +173,15 @@ impl SharedMemory {
         let class = &mut self.classes[site.class];
         class.settle(logic, arithmetic);
         let value = site.content(logic, class.epoch);
-        class.cells.push(MemoryCell { site, values: [value; 2], is_stored: false });
+        class.cells.push(MemoryCell { site, values: [value; 2], is_stored: false, is_loaded: false });
         Some(class.cells.len() - 1)
     }
 
     pub fn load(&mut self, logic: &mut Logic, arithmetic: &mut Arithmetic, party: Party, site: Site) -> Option<TermId> {
         let at = self.cell(logic, arithmetic, site)?;
-        Some(self.classes[site.class].cells[at].values[party as usize])
+        let cell = &mut self.classes[site.class].cells[at];
+        cell.is_loaded = true;
+        Some(cell.values[party as usize])
     }
 
     pub fn store(
@@ -180,25 +196,35 @@ impl SharedMemory {
         let cell = &mut self.classes[site.class].cells[at];
         cell.values[party as usize] = value;
         cell.is_stored = true;
+        cell.is_loaded = false;
         self.clear(logic, arithmetic, site, |other, _| other != at)
     }
 
     /// Names the data in each cell after its address, where its epoch has them. Returns each old name with the new one.
     ///
     /// A loop may start with a value that was stored, and go on with those that follow it in memory. Its trips look alike
-    /// only if all of them have such names.
-    pub fn rename_contents(&mut self, logic: &mut Logic, arithmetic: &mut Arithmetic) -> Vec<[TermId; 2]> {
+    /// only if all of them have such names. The `kept` terms stay as they are.
+    pub fn rename_contents(
+        &mut self,
+        logic: &mut Logic,
+        arithmetic: &mut Arithmetic,
+        kept: &[TermId],
+    ) -> Vec<[TermId; 2]> {
         let mut names = Vec::new();
         for class in &mut self.classes {
             class.settle(logic, arithmetic);
             if class.cells.iter().any(|cell| cell.is_stored) {
                 continue;
             }
-            for cell in &mut class.cells {
+            for cell in class.cells.iter_mut().filter(|cell| !kept.contains(&cell.values[1])) {
                 let new = cell.site.content(logic, class.epoch);
                 let value = arithmetic.value(logic, cell.values[0]);
                 if cell.values[0] != new && arithmetic.variability(&value) == Variability::Data {
-                    names.extend(std::mem::replace(&mut cell.values, [new; 2]).map(|old| [old, new]));
+                    let old = std::mem::replace(&mut cell.values, [new; 2]);
+                    // A register that has only been stored here may go on with what follows its source.
+                    if cell.is_loaded {
+                        names.extend(old.map(|old| [old, new]));
+                    }
                 }
             }
         }

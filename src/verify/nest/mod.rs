@@ -16,6 +16,7 @@
 mod access;
 mod arithmetic;
 mod arms;
+mod division;
 mod forecast;
 mod frame;
 mod induction;

@@ -51,7 +51,6 @@ impl NestProver<'_, '_> {
     fn held(&mut self, state: &NestState, shape: &TripShape, holder: Holder) -> Option<TermId> {
         match holder {
             Holder::Own(who, variable) => state.runner(who).get(variable),
-
             Holder::Cell(site, party) => {
                 let site = shape.sites[site]?;
                 let at = state.memory.find(self.prover.logic, &mut self.arithmetic, site)?;
@@ -182,22 +181,11 @@ impl NestProver<'_, '_> {
                     site,
                     values: [first, second],
                     is_stored: true,
+                    is_loaded: true,
                 });
             }
         }
         state
-    }
-
-    /// Forgets what the last trip has loaded and stored, where the parties agree on it. The next loop would find it in
-    /// its first trip only, and so would be misjudged.
-    pub(super) fn forget_passing_cells(&mut self, state: &mut NestState, shape: &TripShape) {
-        let logic = &mut *self.prover.logic;
-        for &class in &shape.classes {
-            let is_lasting = |cell: &MemoryCell| shape.sites.iter().flatten().any(|it| it.address == cell.site.address);
-            let class = &mut state.memory.classes[class];
-            class.cells.retain(|cell| is_lasting(cell) || !cell.is_agreed(logic, &mut self.arithmetic));
-            class.epoch = logic.symbol();
-        }
     }
 
     /// Whether a state at the headers fits the shape at the start of this trip. Where it does not, the shape is weakened.

@@ -9,7 +9,6 @@ use super::follow::MOST_IDLE_BLOCKS;
 use super::prover::{CutPoint, Prover};
 use super::state::State;
 use crate::ir::Origin;
-use crate::machine::RegisterSet;
 use crate::verify::code::blocks::{Code, End};
 use crate::verify::verdict::Finding;
 
@@ -33,18 +32,6 @@ pub fn namesakes(before: &Code, after: &Code) -> Vec<Option<usize>> {
         labels.iter().rev().find_map(|&label| blocks.get(&after.text.counterparts[label].expand()?).copied())
     };
     after.blocks.iter().map(|block| namesake(&block.labels)).collect()
-}
-
-/// The registers that a new nest seems to read and the old one does not. It passes them on unset where it skips a loop, so
-/// they look live in all the code before it.
-pub fn passed_unset(before: &Code, after: &Code, namesakes: &[Option<usize>]) -> RegisterSet {
-    let mut registers = RegisterSet::EMPTY;
-    for (at, old) in namesakes.iter().enumerate().filter_map(|(at, old)| Some((at, (*old)?))) {
-        if before.graph.is_header(old) && before.graph.innermost[old].is_none() && !after.graph.is_header(at) {
-            registers |= after.blocks[at].live_in - before.blocks[old].live_in;
-        }
-    }
-    registers
 }
 
 fn first_place(code: &Code, at: usize) -> Origin {
@@ -89,7 +76,7 @@ impl Prover<'_> {
 
     /// Whether the second program reads no integer register there but those that a cut point gives it.
     pub fn needs_no_more(&self, before: usize, after: usize) -> bool {
-        let given = self.before.blocks[before].live_in | self.kept | self.passed_unset;
+        let given = self.before.blocks[before].live_in | self.kept;
         ((self.after.blocks[after].live_in & self.context.isa.integers) - given).is_empty()
     }
 

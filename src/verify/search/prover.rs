@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 
 use rustc_hash::FxHashMap;
 
-use super::join::{namesakes, passed_unset};
+use super::join::namesakes;
 use super::roles::Roles;
 use super::state::State;
 use super::stuck::Stuck;
@@ -63,8 +63,6 @@ pub struct Prover<'a> {
     pub(super) unknowns: [RegisterState; 3],
     /// The block of the first program that has the same label as each of the second.
     pub namesakes: Vec<Option<usize>>,
-    /// They say nothing of whether two blocks make a cut point.
-    pub(super) passed_unset: RegisterSet,
     /// Every cut point that is relied on, and whether it has been run.
     pub(super) cuts: Vec<(CutPoint, bool)>,
     /// Whether each cut point is among those, or is a guess that failed.
@@ -88,13 +86,11 @@ impl<'a> Prover<'a> {
             .flat_map(|block| &block.steps)
             .fold(RegisterSet::EMPTY, |all, it| all | it.action.writes);
         let steps = after.blocks.iter().map(|block| block.steps.len() as u64).sum::<u64>();
-        let namesakes = namesakes(before, after);
         Prover {
             prove_nest,
             most_terms: logic.count() + LEAST_TERMS + TERMS_PER_STEP * steps as usize,
             unknowns: std::array::from_fn(|_| RegisterState::unknown(logic)),
-            passed_unset: passed_unset(before, after, &namesakes),
-            namesakes,
+            namesakes: namesakes(before, after),
             kept: (context.isa.platform - written)
                 | context.isa.stack.units()
                 | TAIL_LANES.units()
@@ -213,7 +209,12 @@ impl<'a> Prover<'a> {
             let Err(finding) = self.attempt_as_nest(cut) else { return Ok(()) };
             of_nest = Some(finding).filter(|finding| is_outer || finding.is_past_limit);
         }
+        let is_past_limit = of_nest.as_ref().is_some_and(|finding| finding.is_past_limit);
         for tactic in Tactic::all(self.context.may_rely_on(Promise::MinTrips)) {
+            // A cut point among the guards of a nest has as many cases, and forgets the guards before it.
+            if is_past_limit && tactic.cuts_before_loops {
+                continue;
+            }
             self.tactic = tactic;
             let was_steady = is_steady.get() && tactic.shares_loads;
             is_steady.set(was_steady);

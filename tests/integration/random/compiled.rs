@@ -210,6 +210,24 @@ fn c_nests() {
     check_programs(&NESTS, seeds::all(ROUND));
 }
 
+/// A count is divided again after its remainder has been defined, is divided before its guard, or is a masked product.
+#[test]
+fn c_nests_whose_counts_are_hard_to_divide() {
+    check_programs(&NESTS, [734, 3121, 1302, 2373].into_iter());
+}
+
+/// A loop of one trip follows a remainder. A value that was stored is also an invariant, or the first of a row of loads.
+#[test]
+fn c_nests_whose_shapes_are_hard_to_guess() {
+    check_programs(&NESTS, [1454, 3268, 10_647].into_iter());
+}
+
+/// It lies within another loop, and has a result that an inner loop which is passed by does not set.
+#[test]
+fn a_c_nest_with_a_plain_copy() {
+    check_programs(&NESTS, [2998].into_iter());
+}
+
 /// Long runs found these: parameters that stay in registers which are not free.
 #[test]
 fn rare_c_loops() {
