@@ -25,8 +25,8 @@ enum { CODE = 0, DATA = 0x20000000, MEMORY_BYTES = 1 << 19, STACK_TOP = DATA + M
 enum { SYS_OPEN = 0x01, SYS_WRITE = 0x05, SYS_GET_CMDLINE = 0x15, SYS_EXIT_EXTENDED = 0x20 };
 enum { OUTPUT = 4, ERRORS = 8, APPLICATION_EXIT = 0x20026 };
 enum { ILLEGAL = 4, UNALIGNED = 7, STRAY = 11, ENDLESS = 26, SYSTICK_EXCEPTION = 15 };
-/* About four million instructions. */
-enum { HASTY_TICKS = 1 << 17 };
+/* About four million instructions, and the most that the timer counts. */
+enum { HASTY_TICKS = 1 << 17, PATIENT_TICKS = 0xffffff };
 
 int main(int count, char **arguments);
 
@@ -79,14 +79,15 @@ int attempt(void (*task)(void)) {
     is_attempting = !signal;
     if (is_attempting) {
         /* QEMU's clock counts instructions here, so a busy machine does not set this off. */
-        SYST_RVR = 0xffffff, SYST_CVR = 0, SYST_CSR = 7;
+        wind_watchdog(0);
+        SYST_CSR = 7;
         task();
     }
     SYST_CSR = is_attempting = 0;
     return signal;
 }
 
-void hasten_watchdog(void) { SYST_RVR = HASTY_TICKS, SYST_CVR = 0; }
+void wind_watchdog(int is_hasty) { SYST_RVR = is_hasty ? HASTY_TICKS : PATIENT_TICKS, SYST_CVR = 0; }
 
 __attribute__((used)) static void abandon(long exception) {
     uint32_t faults = CFSR;

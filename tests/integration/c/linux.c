@@ -28,14 +28,15 @@ void prepare_machine(void) {
 int attempt(void (*task)(void)) {
     int signal = sigsetjmp(abandon_task, 1);
     if (signal) return signal;
-    /* This counts CPU time, so a busy machine does not set it off. */
-    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_sec = WATCHDOG_SECONDS}, NULL);
+    wind_watchdog(0);
     task();
     return 0;
 }
 
-void hasten_watchdog(void) {
-    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = HASTY_MICROSECONDS}, NULL);
+/* This counts CPU time, so a busy machine does not set it off. */
+void wind_watchdog(int is_hasty) {
+    struct timeval hasty = {.tv_usec = HASTY_MICROSECONDS}, patient = {.tv_sec = WATCHDOG_SECONDS};
+    setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value = is_hasty ? hasty : patient}, NULL);
 }
 
 void print(const void *bytes, long length) { fwrite(bytes, 1, length, stdout); }

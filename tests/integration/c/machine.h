@@ -16,8 +16,8 @@ void prepare_machine(void);
 /* Returns 0 if the task returns, and the number that Linux gives the signal if it faults or runs without end. */
 int attempt(void (*task)(void));
 
-/* Leaves the task only as long as one call of a subject could need. */
-void hasten_watchdog(void);
+/* Gives the task its time anew, for one call of a subject. A hasty watchdog leaves only what a short call could need. */
+void wind_watchdog(int is_hasty);
 
 void print(const void *bytes, long length);
 

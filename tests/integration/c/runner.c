@@ -93,7 +93,7 @@ static void call(const struct subject *subject, long n, const long *bytes, enum 
     }
     const uint64_t arguments[] = {(uintptr_t)buffers[0], (uintptr_t)buffers[1], (uintptr_t)buffers[2], n, seed,
                                   (uintptr_t)area(3)};
-    if (is_hasty) hasten_watchdog();
+    wind_watchdog(is_hasty);
     checked_call(subject->function, arguments, record->outcome);
     uint64_t memory = 0;
     for (int i = 0; i < 4; i++)
