@@ -1,6 +1,6 @@
 //! Sums of products of the numbers that a loop nest does not change and of its loops' counters.
 
-use std::collections::BTreeMap;
+use std::cmp::Ordering;
 use std::fmt;
 use std::ops::{Add, Mul, Sub};
 
@@ -24,9 +24,9 @@ impl Quantity {
 /// A product, with its factors in ascending order.
 pub(crate) type Monomial = SmallVec<[Quantity; 3]>;
 
-/// No coefficient is zero, and all of them wrap at 64 bits.
+/// Its terms are in the order of their products. No coefficient is zero, and all of them wrap at 64 bits.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Polynomial(BTreeMap<Monomial, i64>);
+pub(crate) struct Polynomial(Vec<(Monomial, i64)>);
 
 impl From<i64> for Polynomial {
     fn from(constant: i64) -> Polynomial {
@@ -42,12 +42,16 @@ impl From<Quantity> for Polynomial {
 
 impl FromIterator<(Monomial, i64)> for Polynomial {
     fn from_iter<I: IntoIterator<Item = (Monomial, i64)>>(terms: I) -> Polynomial {
-        let mut sum = BTreeMap::<Monomial, i64>::new();
-        for (monomial, coefficient) in terms {
-            let own = sum.entry(monomial).or_default();
-            *own = own.wrapping_add(coefficient);
-        }
-        sum.retain(|_, coefficient| *coefficient != 0);
+        let mut sum: Vec<(Monomial, i64)> = terms.into_iter().collect();
+        sum.sort_unstable_by(|one, other| one.0.cmp(&other.0));
+        sum.dedup_by(|later, first| {
+            let is_like = later.0 == first.0;
+            if is_like {
+                first.1 = first.1.wrapping_add(later.1);
+            }
+            is_like
+        });
+        sum.retain(|&(_, coefficient)| coefficient != 0);
         Polynomial(sum)
     }
 }
@@ -56,7 +60,7 @@ impl Add<&Polynomial> for &Polynomial {
     type Output = Polynomial;
 
     fn add(self, other: &Polynomial) -> Polynomial {
-        self.terms().chain(other.terms()).map(|(monomial, coefficient)| (monomial.clone(), coefficient)).collect()
+        self.merged(other, i64::wrapping_add)
     }
 }
 
@@ -64,7 +68,7 @@ impl Sub<&Polynomial> for &Polynomial {
     type Output = Polynomial;
 
     fn sub(self, other: &Polynomial) -> Polynomial {
-        self.add(&other.times(-1))
+        self.merged(other, i64::wrapping_sub)
     }
 }
 
@@ -85,14 +89,35 @@ impl Mul<&Polynomial> for &Polynomial {
 }
 
 impl Polynomial {
+    /// The products come in order, and each just once.
+    fn of_ordered<'m>(terms: impl Iterator<Item = (&'m Monomial, i64)>) -> Polynomial {
+        let terms = terms.filter(|&(_, coefficient)| coefficient != 0);
+        Polynomial(terms.map(|(monomial, coefficient)| (Monomial::from_slice(monomial), coefficient)).collect())
+    }
+
+    /// Each product that either has, in order, with its coefficients in the two.
+    fn side_by_side<'p>(&'p self, other: &'p Polynomial) -> impl Iterator<Item = (&'p Monomial, [i64; 2])> {
+        let (mut ones, mut others) = (self.terms().peekable(), other.terms().peekable());
+        std::iter::from_fn(move || {
+            let order = match (ones.peek(), others.peek()) {
+                (Some(one), Some(other)) => one.0.cmp(other.0),
+                (Some(_), None) => Ordering::Less,
+                (None, _) => Ordering::Greater,
+            };
+            let terms = [ones.next_if(|_| order.is_le()), others.next_if(|_| order.is_ge())];
+            let (monomial, _) = terms[0].or(terms[1])?;
+            Some((monomial, terms.map(|term| term.map_or(0, |(_, coefficient)| coefficient))))
+        })
+    }
+
     /// The constant is among them, with no factor.
     pub fn terms(&self) -> impl Iterator<Item = (&Monomial, i64)> {
-        self.0.iter().map(|(monomial, &coefficient)| (monomial, coefficient))
+        self.0.iter().map(|(monomial, coefficient)| (monomial, *coefficient))
     }
 
     /// Some may come more than once.
     pub fn variables(&self) -> impl Iterator<Item = Quantity> + '_ {
-        self.0.keys().flatten().copied()
+        self.0.iter().flat_map(|(monomial, _)| monomial).copied()
     }
 
     pub fn is_zero(&self) -> bool {
@@ -100,16 +125,41 @@ impl Polynomial {
     }
 
     pub fn constant(&self) -> i64 {
-        self.0.get(&Monomial::new()).copied().unwrap_or(0)
+        self.0.first().filter(|(monomial, _)| monomial.is_empty()).map_or(0, |term| term.1)
     }
 
     pub fn as_constant(&self) -> Option<i64> {
         self.variables().next().is_none().then(|| self.constant())
     }
 
+    /// How far it lies past another modulo `2^bits`, if that is a constant.
+    pub fn past_in(&self, other: &Polynomial, bits: u8) -> Option<i64> {
+        let is_cancelled = self.is_alike(other, bits, |monomial| !monomial.is_empty());
+        is_cancelled.then(|| sign_extend(self.constant().wrapping_sub(other.constant()), bits))
+    }
+
+    /// How far it lies past another, if that is a constant.
+    pub fn past(&self, other: &Polynomial) -> Option<i64> {
+        self.past_in(other, 64)
+    }
+
+    /// Whether the two gain the same from every counter, modulo `2^bits`.
+    pub fn moves_like(&self, other: &Polynomial, bits: u8) -> bool {
+        self.is_alike(other, bits, |monomial| monomial.iter().any(|factor| factor.is_counter()))
+    }
+
+    fn is_alike(&self, other: &Polynomial, bits: u8, matters: impl Fn(&Monomial) -> bool) -> bool {
+        let mut terms = self.side_by_side(other);
+        terms.all(|(monomial, [own, its])| sign_extend(own.wrapping_sub(its), bits) == 0 || !matters(monomial))
+    }
+
     /// The variable, if it is that and a constant.
     pub fn only_variable(&self) -> Option<Quantity> {
-        self.variables().next().filter(|&variable| self.without_constant() == variable.into())
+        let mut terms = self.terms().filter(|(monomial, _)| !monomial.is_empty());
+        match (terms.next()?, terms.next()) {
+            ((monomial, 1), None) if monomial.len() == 1 => Some(monomial[0]),
+            _ => None,
+        }
     }
 
     pub fn mentions(&self, variable: Quantity) -> bool {
@@ -126,7 +176,7 @@ impl Polynomial {
     }
 
     fn mapped(&self, map: impl Fn(i64) -> i64) -> Polynomial {
-        self.terms().map(|(monomial, coefficient)| (monomial.clone(), map(coefficient))).collect()
+        Polynomial::of_ordered(self.terms().map(|(monomial, coefficient)| (monomial, map(coefficient))))
     }
 
     pub fn times(&self, factor: i64) -> Polynomial {
@@ -149,7 +199,7 @@ impl Polynomial {
 
     /// The terms whose products are `wanted`.
     pub fn part(&self, wanted: impl Fn(&Monomial) -> bool) -> Polynomial {
-        Polynomial(self.0.iter().filter(|(monomial, _)| wanted(monomial)).map(|(it, &own)| (it.clone(), own)).collect())
+        Polynomial::of_ordered(self.terms().filter(|(monomial, _)| wanted(monomial)))
     }
 
     pub fn without_constant(&self) -> Polynomial {
@@ -172,11 +222,20 @@ impl Polynomial {
     pub fn replaced(&self, mut replacement: impl FnMut(Quantity) -> Option<Polynomial>) -> Polynomial {
         let mut terms = Vec::new();
         for (monomial, coefficient) in self.terms() {
-            let mut product = Polynomial::from(coefficient);
+            let mut kept = Monomial::new();
+            let mut others = Vec::new();
             for &factor in monomial {
-                product = &product * &replacement(factor).unwrap_or_else(|| factor.into());
+                match replacement(factor) {
+                    Some(other) => others.push(other),
+                    None => kept.push(factor),
+                }
             }
-            terms.extend(product.0);
+            if others.is_empty() {
+                terms.push((kept, coefficient));
+            } else {
+                let kept = Polynomial(vec![(kept, coefficient)]);
+                terms.extend(others.iter().fold(kept, |product, other| &product * other).0);
+            }
         }
         terms.into_iter().collect()
     }
@@ -196,10 +255,8 @@ impl Polynomial {
     }
 
     /// Each coefficient is what `pick` makes of the two. With `min` or `max`, that bounds both where no variable is negative.
-    pub fn merged(&self, other: &Polynomial, pick: fn(i64, i64) -> i64) -> Polynomial {
-        let of = |polynomial: &Polynomial, monomial: &Monomial| polynomial.0.get(monomial).copied().unwrap_or(0);
-        let only_others = other.0.keys().filter(|monomial| !self.0.contains_key(*monomial));
-        self.0.keys().chain(only_others).map(|it| (it.clone(), pick(of(self, it), of(other, it)))).collect()
+    pub fn merged(&self, other: &Polynomial, pick: impl Fn(i64, i64) -> i64) -> Polynomial {
+        Polynomial::of_ordered(self.side_by_side(other).map(|(monomial, [own, its])| (monomial, pick(own, its))))
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! A spilled value is stored where it is made, and loaded in each other block that reads it.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::{FlowGraph, Liveness, find_loops};
 use crate::ir::{Block, Function, Inst, Value};
@@ -62,27 +62,26 @@ impl<'a> Spiller<'a> {
     /// The most units of each bank that are in use at once.
     fn peak(&self, block: Block, liveness: &Liveness) -> [i32; BANKS] {
         let data = &self.function.blocks[block];
-        let mut live: Vec<Value> = liveness.live_out(self.function, block).collect();
-        live.sort_unstable();
-        live.dedup();
-        let mut peak = [0; BANKS];
-        let mut note = |live: &[Value]| {
-            let mut units = [0; BANKS];
-            for &value in live.iter().filter(|&&value| self.env.competes(value)) {
-                let ty = self.function.ty(value);
-                bank(ty).into_iter().for_each(|bank| units[bank] += self.env.units(ty));
+        let mut live: FxHashSet<Value> = liveness.live_out(self.function, block).collect();
+        let count = |units: &mut [i32; BANKS], value: Value, sign: i32| {
+            let ty = self.function.ty(value);
+            if let Some(bank) = bank(ty).filter(|_| self.env.competes(value)) {
+                units[bank] += sign * self.env.units(ty);
+            }
+        };
+        let mut units = [0; BANKS];
+        for &value in &live {
+            count(&mut units, value, 1);
+        }
+        let mut peak = units;
+        for inst in data.insts.iter().rev() {
+            for &result in inst.results.iter().filter(|result| live.remove(result)) {
+                count(&mut units, result, -1);
+            }
+            for &arg in inst.args.iter().filter(|&&arg| live.insert(arg)) {
+                count(&mut units, arg, 1);
             }
             peak = std::array::from_fn(|bank| peak[bank].max(units[bank]));
-        };
-        note(&live);
-        for inst in data.insts.iter().rev() {
-            live.retain(|value| !inst.results.contains(value));
-            for &arg in &inst.args {
-                if !live.contains(&arg) {
-                    live.push(arg);
-                }
-            }
-            note(&live);
         }
         peak
     }

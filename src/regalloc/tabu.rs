@@ -111,7 +111,11 @@ pub(super) fn search(all: &Bundles, bundles: &[usize], env: &RegisterEnv, patien
             search.move_to(bundle, &mut starts, own.iter().map(|candidate| candidate.start));
         }
     }
-    search.follow_hints(&mut starts);
+    let mut places = vec![&[][..]; all.bundles.len()];
+    for (&bundle, own) in bundles.iter().zip(&candidates) {
+        places[bundle] = own;
+    }
+    search.follow_hints(&mut starts, &places);
     Some(starts)
 }
 
@@ -178,15 +182,15 @@ impl<'a> TabuSearch<'a> {
         }
     }
 
-    /// Saves the moves that one bundle can save by itself, the most important last.
-    fn follow_hints(&mut self, starts: &mut [Option<usize>]) {
+    /// Saves the moves that one bundle can save by itself, the most important last. `places` has each one's candidates.
+    fn follow_hints(&mut self, starts: &mut [Option<usize>], places: &[&[TabuPlace]]) {
         let all = self.all;
         for (own, other) in all.hints.iter().rev().flat_map(|hint| hint.both_ways()) {
             let register = |place: WebRef, start: usize| self.row(place.bundle, start).nth(place.web).map(|(_, it)| it);
             let place = all.places[own];
             let partner = all.places[other];
             let hinted = starts[partner.bundle].and_then(|start| register(partner, start));
-            let mut choices = self.candidates(place.bundle).into_iter().map(|candidate| candidate.start);
+            let mut choices = places[place.bundle].iter().map(|candidate| candidate.start);
             let start = choices.find(|&start| register(place, start) == hinted);
             self.move_to(place.bundle, starts, start.into_iter());
         }

@@ -39,7 +39,8 @@ pub(crate) use expose_count::{Reshaping, expose_counts};
 pub(crate) use fast_path::{FastPath, VersionedLoop, VersioningParams};
 pub(crate) use finished::{NestCycles, Placement, RepeatedGuard, Rewrite, Summary};
 pub(crate) use nest::{
-    EmittedNest, JammedFunction, LikelyValues, NestShape, NestTree, OtherCounts, TypedNest, WeightedPath, lift_nest,
+    EmittedNest, JammedFunction, JoinedNest, LikelyValues, NestShape, NestTree, OtherCounts, TypedNest, WeightedPath,
+    lift_nest,
 };
 pub(crate) use one_block::OneBlock;
 pub(crate) use overlap::{OverlapTest, overlap_tests};

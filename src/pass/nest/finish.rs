@@ -13,7 +13,7 @@ use crate::pass::reorder::{BlockScheduler, permute};
 use crate::pass::subject::loop_unit;
 use crate::regalloc::{Assignment, Spiller, assign};
 use crate::remark::{Failure, Obstacle, Reason};
-use crate::rewrite::{EmittedNest, NestShape, NestTree, Placement, RepeatedGuard, Rewrite, Summary};
+use crate::rewrite::{EmittedNest, JoinedNest, NestShape, Placement, RepeatedGuard, Rewrite, Summary};
 use crate::schedule::PerModel;
 
 pub(super) struct FinishedNest {
@@ -26,7 +26,7 @@ pub(super) struct FinishedNest {
 
 pub(super) fn finish(
     context: Context,
-    nest: &NestTree,
+    nest: &JoinedNest,
     shape: &NestShape,
     pricer: &NestPricer,
 ) -> Result<FinishedNest, Failure> {
@@ -34,7 +34,7 @@ pub(super) fn finish(
     let attempts = [true, false].into_iter().filter(|&keeps_loads| shape.keeps_loads || !keeps_loads);
     let finished = first_with_registers(attempts, |keeps_loads| {
         let shape = NestShape { keeps_loads, ..shape.clone() };
-        let emitted = nest.clone().rewritten(&shape, pricer.typical(), context.env, unit.as_ref());
+        let emitted = nest.rewritten(&shape, pricer.typical(), unit.as_ref());
         let (emitted, assignment) = allocated(context, emitted.map_err(Reason::Nest)?)?;
         let mut finished = FinishedNest { shape, emitted, assignment, speed_ups: Vec::new() };
         finished.speed_ups = pricer.speed_ups(&finished);
@@ -123,7 +123,11 @@ impl FinishedNest {
 
     /// `None` unless the model gains at every size and the cross-check loses at none.
     pub fn gain(&self) -> Option<f64> {
-        self.speed_ups.iter().all(is_enough).then(|| mean_logarithm(&self.speed_ups))
+        self.speed_ups.iter().all(is_enough).then(|| self.mean_gain())
+    }
+
+    pub fn mean_gain(&self) -> f64 {
+        mean_logarithm(&self.speed_ups)
     }
 
     /// The guard on the count is raised to where the new nest starts to pay.
@@ -131,7 +135,7 @@ impl FinishedNest {
         mut self,
         context: Context,
         pass: Pass,
-        nest: &NestTree,
+        nest: &JoinedNest,
         pricer: &NestPricer,
     ) -> Result<Rewrite, Failure> {
         let fewest_trips = pricer.break_even(&self, self.shape.fewest_trips).ok_or(Reason::OuterLoop)?;
@@ -143,7 +147,7 @@ impl FinishedNest {
         let summary = Summary {
             unroll: self.shape.factors[0] as u32,
             cycles: pricer.cycles_per_trip(&self),
-            nest: nest.has_inner_loop().then(|| pricer.as_it_stands()),
+            nest: pricer.nest.has_inner_loop().then(|| pricer.as_it_stands()),
             break_even: Some(fewest_trips as u64),
             overlap_tests: self.emitted.overlap_tests,
             in_hardware: self.emitted.kernels.iter().any(is_in_hardware),

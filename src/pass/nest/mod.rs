@@ -17,7 +17,7 @@ use crate::options::tuning::{
 };
 use crate::options::{DumpPoint, Pass};
 use crate::remark::{Failure, Obstacle, Reason, UnlessBug};
-use crate::rewrite::{NestCycles, NestShape, NestTree, OtherCounts, Rewrite, lift_nest};
+use crate::rewrite::{JoinedNest, NestCycles, NestShape, NestTree, OtherCounts, Rewrite, lift_nest};
 use finish::{FinishedNest, finish};
 use price::NestPricer;
 pub(super) use requested::jam_function;
@@ -46,7 +46,7 @@ pub(super) fn promote_in_loop(subject: &LoopSubject) -> Result<Vec<Rewrite>, Fai
     let factors = [1, 2, 4].into_iter().filter(|&factor| factor as usize * nest.size() <= MOST_JAMMED_KERNEL);
     let rows = [factors.map(|factor| shape(&[factor], 1)).collect()];
     // The reasons of the other passes say more of a single loop.
-    Ok(offers(context, Pass::Promote, &nest, &pricer, &rows).unless_bug()?.unwrap_or_default())
+    Ok(offers(context, Pass::Promote, &pricer, &rows).unless_bug()?.unwrap_or_default())
 }
 
 /// `None` unless the loop can be taken as a nest, whatever kind its accesses are.
@@ -109,7 +109,7 @@ fn jam(context: Context, nest: &NestTree) -> Result<Vec<Rewrite>, Failure> {
         };
         rows.push([1, 2, 4].into_iter().filter(fits).map(|unroll| shape(factors, unroll)).collect());
     }
-    offers(context, Pass::UnrollAndJam, nest, &pricer, &rows)
+    offers(context, Pass::UnrollAndJam, &pricer, &rows)
 }
 
 fn shape(factors: &[i64], unroll: i64) -> NestShape {
@@ -117,34 +117,37 @@ fn shape(factors: &[i64], unroll: i64) -> NestShape {
 }
 
 /// Within each row and from row to row the shapes grow, so the first that does not come through ends its row.
-fn offers(
-    context: Context,
-    pass: Pass,
-    nest: &NestTree,
-    pricer: &NestPricer,
-    rows: &[Vec<NestShape>],
-) -> Result<Vec<Rewrite>, Failure> {
-    let mut finished = Vec::new();
+fn offers(context: Context, pass: Pass, pricer: &NestPricer, rows: &[Vec<NestShape>]) -> Result<Vec<Rewrite>, Failure> {
+    let nest = &JoinedNest::new(pricer.nest, context.env).map_err(Reason::Nest)?;
+    let mut finished: Vec<FinishedNest> = Vec::new();
     let mut refusal = Reason::Nest(Obstacle::Size).into();
+    let mut longest_row = usize::MAX;
     for row in rows {
         let known = finished.len();
-        for shape in row {
+        for shape in row.iter().take(longest_row) {
             let own = finish(context, nest, shape, pricer).unless_bug()?;
             context.options.dump(DumpPoint::Pass(pass), &context.profile, || match &own {
                 Ok(own) => format!("; {shape:?}: {} instructions, speed-ups {:.2?}\n", own.size(), own.speed_ups),
                 Err(declined) => format!("; {shape:?}: {:?}\n", declined.reason),
             });
-            match own {
-                // There is nothing to unroll.
-                Ok(own) if finished[known..].last().is_some_and(|last: &FinishedNest| last.size() == own.size()) => {
-                    break;
-                }
-                Ok(own) => finished.push(own),
+            let own = match own {
+                Ok(own) => own,
                 Err(declined) => {
                     refusal = declined;
                     break;
                 }
+            };
+            let smaller = finished[known..].last();
+            // There is nothing more to unroll, in the later rows either.
+            if smaller.is_some_and(|smaller| smaller.size() == own.size()) {
+                longest_row = finished.len() - known;
+                break;
             }
+            // Where unrolling an inner loop loses, unrolling it further loses more.
+            if shape.unroll > 1 && smaller.is_some_and(|smaller| own.mean_gain() < smaller.mean_gain()) {
+                break;
+            }
+            finished.push(own);
         }
         if finished.len() == known {
             break;

@@ -27,7 +27,7 @@ const MOST_PRICED_TRIPS: u64 = 1 << 12;
 
 pub(super) struct NestPricer<'a> {
     context: Context<'a>,
-    nest: &'a NestTree,
+    pub nest: &'a NestTree,
     original: Cow<'a, Function>,
     /// Each with the original's cycles.
     samples: Vec<(LikelyValues, PerModel<f64>)>,

@@ -23,12 +23,8 @@ pub(crate) struct Streams {
 
 impl Streams {
     pub fn of(nest: &NestTree) -> Result<Streams, Obstacle> {
-        let is_small = |variable: Quantity| {
-            let assumption = Node::Assume(Assumption::Small(variable));
-            variable.is_counter() || descendants(&nest.nodes).any(|node| *node == assumption)
-        };
         let variables: BTreeSet<Quantity> = accesses(&nest.nodes).flat_map(|it| it.address.variables()).collect();
-        let pointers = variables.into_iter().filter(|&it| !is_small(it)).collect();
+        let pointers = variables.into_iter().filter(|&it| !it.is_counter() && !nest.takes_for_small(it)).collect();
         let mut streams = Streams { pointers, ..Streams::default() };
         for access in accesses(&nest.nodes) {
             let base = streams.base(&access.address);
@@ -50,6 +46,7 @@ impl Streams {
     pub fn is_in_delay_line(&self, address: &Polynomial) -> bool {
         self.delay_line.as_ref().is_some_and(|line| *line == self.base(address))
     }
+
     pub fn base(&self, address: &Polynomial) -> Polynomial {
         address.part(|factors: &Monomial| factors.iter().any(|factor| self.pointers.contains(factor)))
     }
@@ -61,6 +58,10 @@ impl Streams {
 }
 
 impl NestTree {
+    pub(super) fn takes_for_small(&self, variable: Quantity) -> bool {
+        descendants(&self.nodes).any(|node| matches!(node, Node::Assume(Assumption::Small(own)) if *own == variable))
+    }
+
     /// A bit for each pointer that a base may be made from, where that is known.
     pub(super) fn sources(&self, base: &Polynomial) -> Option<u64> {
         let mut all = 0;
@@ -104,11 +105,8 @@ impl NestTree {
         let Ok(streams) = Streams::of(self) else { return };
         let mut read: BTreeSet<Polynomial> = accesses(&self.nodes).map(|it| streams.base(&it.address)).collect();
         read.retain(|base| !streams.written.contains(base));
-        let is_narrow = |variable: Quantity| match self.invariants.source(variable) {
-            Some(InvariantSource::Entering(value)) => {
-                self.function.values[*value].fact.as_ref().is_some_and(|fact| fact.at_most >> SMALL_BITS == 0)
-            }
-            _ => false,
+        let is_narrow = |variable: Quantity| {
+            self.invariants.fact(variable, &self.function).is_some_and(|fact| fact.at_most >> SMALL_BITS == 0)
         };
         let is_index = |gap: &Polynomial| {
             gap.terms()
@@ -140,11 +138,8 @@ impl NestTree {
 
     /// One of these variables as the first of them that is known to lie at a constant distance from it, and that distance.
     pub(super) fn placed(&self, variable: Quantity, among: &BTreeSet<Quantity>) -> Option<Polynomial> {
-        let fact = |variable: Quantity| match self.invariants.source(variable)? {
-            InvariantSource::Entering(value) if among.contains(&variable) => self.function.values[*value].fact.as_ref(),
-            _ => None,
-        };
-        let own = fact(variable)?;
+        let fact = |variable: Quantity| self.invariants.fact(variable, &self.function);
+        let own = fact(variable).filter(|_| among.contains(&variable))?;
         let mut facts = among.iter().filter_map(|&other| Some((other, fact(other)?)));
         let (first, its) = facts.find(|(_, its)| its.root == own.root)?;
         Some(Polynomial::from(first).offset(own.offset.wrapping_sub(its.offset)))

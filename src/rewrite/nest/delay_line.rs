@@ -60,9 +60,7 @@ fn bases_of_line(nest: &NestTree, streams: &Streams) -> Option<Vec<Polynomial>> 
 
     // What is read before it is stored, or is stored again, is a sum that lives in memory.
     let is_sum = accesses(&body[at + 1..]).any(|it| it.address == store.address);
-
     let is_own = |address: &Polynomial| bases.contains(&streams.base(address));
     let is_read_early = accesses(&body[..at]).any(|it| is_own(&it.address));
-
     (!is_sum && !is_read_early).then_some(bases)
 }

@@ -68,7 +68,7 @@ pub(super) fn allows(bounder: &mut Bounder, store: &Touch, other: &Touch, jam: i
         return false;
     }
     let is_whole = |distance: i64| distance % store.size == 0 && store.size == other.size;
-    let gap = (&other.offset - &store.offset).as_constant().filter(|&gap| is_whole(gap));
+    let gap = other.offset.past(&store.offset).filter(|&gap| is_whole(gap));
     let shared = store.loops.iter().zip(&other.loops).take_while(|(one, other)| one.0 == other.0).count();
     if gap.is_none() {
         // A value that is kept in a register stays there while all the loops run that do not move its address.

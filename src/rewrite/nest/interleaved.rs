@@ -12,7 +12,7 @@ use std::collections::BTreeSet;
 use super::NestTree;
 use super::bases::Streams;
 use super::invariants::InvariantSource;
-use super::tree::{Assumption, IndexTest, NestAccess, Node, accesses, descendants, has_loop, loops};
+use super::tree::{Assumption, IndexTest, Node, accesses, has_loop, loops};
 use crate::analysis::{Polynomial, Quantity};
 use crate::ir::{Fact, Predicate, Root};
 
@@ -20,11 +20,11 @@ use crate::ir::{Fact, Predicate, Root};
 fn side_by_side(nest: &NestTree, streams: &Streams) -> BTreeSet<[Polynomial; 2]> {
     let mut pairs = BTreeSet::new();
     for inner in loops(&nest.nodes).filter(|the_loop| !has_loop(&the_loop.body)) {
-        let stride = |access: &NestAccess| access.address.step(inner.counter);
-        let strided = || accesses(&inner.body).filter(|access| stride(access).as_constant().is_none());
-        for one in strided() {
-            let beside = strided().filter(|other| stride(one) == stride(other) && (one.is_store() || other.is_store()));
-            pairs.extend(beside.map(|other| [one, other].map(|access| streams.base(&access.address))));
+        let mut columns: Vec<_> = accesses(&inner.body).map(|it| (it, it.address.step(inner.counter))).collect();
+        columns.retain(|(_, stride)| stride.as_constant().is_none());
+        for (one, stride) in &columns {
+            let beside = columns.iter().filter(|(other, its)| stride == its && (one.is_store() || other.is_store()));
+            pairs.extend(beside.map(|(other, _)| [one, other].map(|access| streams.base(&access.address))));
         }
     }
     pairs
@@ -52,8 +52,7 @@ pub(super) fn join_pointers(nest: &mut NestTree) {
 
 /// Higher for a value that was made later.
 fn age(nest: &NestTree, variable: Quantity) -> Option<(u32, i64)> {
-    let InvariantSource::Entering(value) = nest.invariants.source(variable)? else { return None };
-    let Fact { root: Root::Unknown(number), offset, .. } = *nest.function.values[*value].fact.as_ref()? else {
+    let Fact { root: Root::Unknown(number), offset, .. } = *nest.invariants.fact(variable, &nest.function)? else {
         return None;
     };
     Some((number, offset))
@@ -84,6 +83,5 @@ fn as_multiple(nest: &NestTree, variable: Quantity) -> Option<Polynomial> {
     let InvariantSource::Entering(value) = nest.invariants.source(variable)? else { return None };
     let &(factor, scale) = nest.function.multiples.get(value)?;
     let (factor, _) = nest.invariants.iter().find(|(_, source)| **source == InvariantSource::Entering(factor))?;
-    let is_small = descendants(&nest.nodes).any(|node| *node == Node::Assume(Assumption::Small(factor)));
-    is_small.then(|| Polynomial::from(factor).times(scale))
+    nest.takes_for_small(factor).then(|| Polynomial::from(factor).times(scale))
 }

@@ -2,7 +2,7 @@
 
 use super::tree::{Index, Node};
 use crate::analysis::{Polynomial, Quantity};
-use crate::ir::{BinaryOp, Inst, Meaning, Value};
+use crate::ir::{BinaryOp, Fact, Function, Inst, Meaning, Value};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum InvariantSource {
@@ -168,6 +168,12 @@ impl Invariants {
             InvariantSource::Made(recipe, result) => Some(recipe.inst.results[*result]),
             _ => None,
         }
+    }
+
+    /// What is known of a variable that stands for a value from outside the nest.
+    pub fn fact<'f>(&self, variable: Quantity, function: &'f Function) -> Option<&'f Fact> {
+        let InvariantSource::Entering(value) = self.source(variable)? else { return None };
+        function.values[*value].fact.as_ref()
     }
 
     /// Of a number that is not negative and a constant, rounded down. `None` unless that divides the counters' steps.

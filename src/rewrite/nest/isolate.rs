@@ -83,12 +83,18 @@ fn only_exit(function: &Function, the_loop: &Loop) -> Result<(Block, usize), Obs
     }
 }
 
+/// Returns a new block on the edge, which jumps on with the edge's arguments.
+fn split_edge(function: &mut Function, (from, index): (Block, usize)) -> Block {
+    let between = function.add_block();
+    let edge = std::mem::replace(&mut function.blocks[from].terminator.edges_mut()[index], Edge::bare(between));
+    function.blocks[between].terminator = Terminator::Jump(edge);
+    between
+}
+
 /// Puts a block on the loop's one exit, whose parameters stand for the loop's values from there on.
 fn close(function: &mut Function, the_loop: &Loop) -> Result<(), Obstacle> {
     let (from, index) = only_exit(function, the_loop)?;
-    let after = function.add_block();
-    let edge = std::mem::replace(&mut function.blocks[from].terminator.edges_mut()[index], Edge::bare(after));
-    function.blocks[after].terminator = Terminator::Jump(edge);
+    let after = split_edge(function, (from, index));
 
     let outside = function.blocks.iter().filter(|(block, _)| !the_loop.contains(*block));
     let used: FxHashSet<Value> = outside.flat_map(|(_, data)| data.uses()).collect();
@@ -168,9 +174,9 @@ fn rotate(function: &mut Function, the_loop: &Loop, exit: usize) {
     };
     // A test of its own for each way in keeps the constants that the counters start from in sight.
     for (from, index) in entering {
-        let first = function.add_block();
-        let edge = std::mem::replace(&mut function.blocks[from].terminator.edges_mut()[index], Edge::bare(first));
-        test(function, first, edge.args);
+        let args = function.blocks[from].terminator.edges()[index].args.clone();
+        let first = split_edge(function, (from, index));
+        test(function, first, args);
     }
     let (latch, params) = add_block_like(function, header);
     test(function, latch, params);
@@ -189,11 +195,8 @@ fn add_block_like(function: &mut Function, model: Block) -> (Block, Vec<Value>) 
 
 fn add_preheader(function: &mut Function, the_loop: &Loop) -> Block {
     let entering = entering_edges(function, the_loop);
-    if let [(from, index)] = entering[..] {
-        let preheader = function.add_block();
-        let edge = std::mem::replace(&mut function.blocks[from].terminator.edges_mut()[index], Edge::bare(preheader));
-        function.blocks[preheader].terminator = Terminator::Jump(edge);
-        return preheader;
+    if let [only] = entering[..] {
+        return split_edge(function, only);
     }
     let (preheader, args) = add_block_like(function, the_loop.header);
     function.blocks[preheader].terminator = Terminator::Jump(Edge { to: the_loop.header, args });

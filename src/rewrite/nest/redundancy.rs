@@ -106,7 +106,7 @@ impl Remover<'_> {
                 args.push(*arg);
             }
             let results: Vec<Value> = node.definitions_mut().into_iter().map(|result| *result).collect();
-            let known = earlier.entry((spelling, args, node.polynomials_mut().to_vec())).or_insert(results.clone());
+            let known = earlier.entry((spelling, args, node.polynomials().to_vec())).or_insert(results.clone());
             if *known == results {
                 nodes.push(node);
                 continue;
@@ -124,7 +124,7 @@ impl Remover<'_> {
         for mut node in std::mem::take(&mut the_loop.body) {
             let is_invariant = (self.is_pure(&node) || matches!(node, Node::Alias(..)))
                 && node.uses_mut().iter().all(|value| !varying.contains(value))
-                && node.polynomials_mut().iter().all(|polynomial| !polynomial.mentions(the_loop.counter));
+                && node.polynomials().iter().all(|polynomial| !polynomial.mentions(the_loop.counter));
             if is_invariant {
                 before.push(node);
             } else {
@@ -146,7 +146,6 @@ impl Remover<'_> {
 
             let mut early = load.clone();
             early.address = load.address.substituted(counter, &0.into());
-
             let [first, result] = [param; 2].map(|model| self.function.add_value_like(model));
             early.inst.results[0] = first;
             before.push(Node::Access(early));
@@ -179,7 +178,7 @@ impl Remover<'_> {
         let base = self.streams.base(&one.address);
         for (later, node) in nodes.iter().enumerate().skip(at + 1).take_while(|(_, node)| node.children().is_empty()) {
             let Node::Access(other) = node else { continue };
-            let gap = (&other.address - &one.address).as_constant();
+            let gap = other.address.past(&one.address);
             let is_alike = Arc::ptr_eq(&one.inst.op, &other.inst.op) || one.inst.op == other.inst.op;
             if is_alike && other.neighbour.is_none() && gap.is_some_and(|gap| gap.abs() == one.size()) {
                 return Some(later);

@@ -275,8 +275,7 @@ impl Stripper<'_> {
     }
 
     fn jam_loops(&mut self, lanes: &[NestLoop], nodes: &mut Vec<Node>) -> Option<()> {
-        let leads: Vec<i64> =
-            lanes.iter().map(|it| (&it.count - &lanes[0].count).as_constant()).collect::<Option<_>>()?;
+        let leads: Vec<i64> = lanes.iter().map(|it| it.count.past(&lanes[0].count)).collect::<Option<_>>()?;
         let least = *leads.iter().min()?;
         let longest_tail = *leads.iter().max()? - least;
         if longest_tail > 0 && (longest_tail >= MOST_UNROLLED_TRIPS || has_loop(&lanes[0].body)) {

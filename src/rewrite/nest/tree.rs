@@ -185,6 +185,18 @@ impl Node {
     }
 
     /// The polynomials that it has itself.
+    pub fn polynomials(&self) -> &[Polynomial] {
+        match self {
+            Node::Access(NestAccess { address: own, .. })
+            | Node::Index(_, Index { value: own, .. })
+            | Node::Loop(NestLoop { count: own, .. })
+            | Node::Assume(Assumption::NotNegative(own) | Assumption::Fits(own, _)) => std::slice::from_ref(own),
+            Node::Assume(Assumption::Holds(test))
+            | Node::Choice(NestChoice { decision: Decision::Invariant(test), .. }) => &test.sides,
+            _ => &[],
+        }
+    }
+
     pub fn polynomials_mut(&mut self) -> &mut [Polynomial] {
         match self {
             Node::Access(NestAccess { address: own, .. })

@@ -77,7 +77,8 @@ impl<'a> TypedNest<'a> {
     pub fn jammed(&self, factor: i64) -> Result<JammedFunction, Obstacle> {
         let shape = NestShape { factors: vec![factor], unroll: 1, keeps_loads: true, fewest_trips: factor };
         let sample = self.likely_values(factor);
-        let emitted = self.tree.clone().rewritten_for(&shape, &sample, NestEnv::Typed(self.target), None)?;
+        let emitted =
+            super::JoinedNest::within(&self.tree, NestEnv::Typed(self.target))?.rewritten(&shape, &sample, None)?;
         let new_headers = headers(emitted.course());
         let mut function = emitted.function;
 

@@ -7,7 +7,6 @@ use super::frame::FrameWords;
 use super::ledger::{Deed, DeedKind, Footprint, Ledger};
 use super::memory::{Party, SharedMemory, Site};
 use crate::ir::AccessKind;
-
 use crate::machine::Register;
 use crate::verify::code::action::vector_bits;
 use crate::verify::code::blocks::CheckedStep;

@@ -9,7 +9,6 @@ use super::{Halt, NestProver};
 use crate::ir::Predicate;
 use crate::verify::code::blocks::{Code, End};
 use crate::verify::execution::register_state::EVERY_UNIT;
-
 use crate::verify::logic::TermComparison;
 
 pub struct Forecast {
@@ -94,10 +93,11 @@ impl NestProver<'_, '_> {
         let values = self.arithmetic.values(self.prover.logic, [sides[0], sides[1], second.sides[0], second.sides[1]]);
         let [gap, next] = [0, 2].map(|at| self.arithmetic.modular(&values[at].minus(&values[at + 1]), width));
         let slope = self.arithmetic.modular(&next.minus(&gap), width);
-        if slope.as_constant().is_none() {
-            return Some(self.arithmetic.quotient_by(&slope)?.offset(1));
-        }
-        let slope = slope.as_constant().filter(|&slope| slope != 0)?;
+        let slope = match slope.as_constant() {
+            None => return Some(self.arithmetic.quotient_by(&slope)?.offset(1)),
+            Some(0) => return None,
+            Some(slope) => slope,
+        };
         let distance = gap.times(-slope.signum());
         let span = match predicate {
             Eq => return None,

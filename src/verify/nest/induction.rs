@@ -272,7 +272,10 @@ impl NestProver<'_, '_> {
         }
         state.lanes.clone_from(&starts);
         for lane in 0..starts.len() {
-            self.run_ahead(state, lane);
+            // All the lanes run the same code.
+            if !self.run_ahead(state, lane) {
+                break;
+            }
         }
 
         self.run_to_exit(state, None, second)?;

@@ -14,8 +14,8 @@ impl Arithmetic {
     pub fn assume(&mut self, claim: Number) {
         self.knowledge.facts.push(claim);
         self.note_change();
+        self.renew_facts();
         for _ in 0..MOST_ROUNDS {
-            self.renew_facts();
             let facts = self.knowledge.facts.clone();
             if self.knowledge.is_impossible || !facts.iter().any(|fact| self.draws_on(fact)) {
                 break;
@@ -38,7 +38,7 @@ impl Arithmetic {
         self.note_change();
     }
 
-    /// Makes one definition that follows from the fact, and says whether there is one.
+    /// Makes one definition that follows from the fact, renews the facts, and says whether there is one.
     fn draws_on(&mut self, fact: &Number) -> bool {
         let most = self.interval(fact).1;
         if most == i128::MAX || self.knowledge.definitions.len() > MOST_DEFINITIONS {
@@ -63,8 +63,8 @@ impl Arithmetic {
             }
         }
 
-        let is_equation = self.follows(&fact.times(-1), 1);
-        let Some(pivot) = self.pivot(fact).filter(|_| is_equation) else { return false };
+        let is_equation = || self.follows(&fact.times(-1), 1);
+        let Some(pivot) = self.pivot(fact).filter(|_| is_equation()) else { return false };
         self.solve(fact, pivot, &0.into());
         true
     }

@@ -68,7 +68,6 @@ struct NestProver<'p, 'a> {
     arithmetic: Arithmetic,
     /// The header of the first program's outermost loop.
     root: usize,
-
     has_met_loop: bool,
     /// What the two programs start with.
     start: State,
@@ -188,7 +187,7 @@ impl NestProver<'_, '_> {
                 self.advance(&mut next, None)?;
             }
             // What has been made of a division that had no result must not last.
-            if let Some(claim) = self.arithmetic.wanted_cases.clone() {
+            if let Some(claim) = self.arithmetic.wanted_cases.take() {
                 return Err(Halt::Cases(claim));
             }
             *state = next;

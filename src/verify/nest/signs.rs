@@ -87,6 +87,10 @@ impl Arithmetic {
 
     pub fn are_apart(&mut self, one: &ByteRange, other: &ByteRange) -> bool {
         let gap = self.modular(&other.start.minus(&one.start), self.word);
+        if let [Some(gap), Some(own), Some(its)] = [&gap, &one.length, &other.length].map(Number::as_constant) {
+            let gap = gap.rem_euclid(1 << self.word);
+            return own <= gap && its <= (1 << self.word) - gap;
+        }
 
         // Either way round: the bytes between the two, and those from the start of one to the end of the other.
         let orders = [(gap.times(-1), other, one), (gap, one, other)]

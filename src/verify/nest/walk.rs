@@ -150,11 +150,11 @@ impl<'a> NestProver<'_, 'a> {
         Ok(())
     }
 
-    /// Takes a lane from a header past its first store, if no loop comes before that.
+    /// Takes a lane from a header past its first store, if no loop comes before that. Says whether it has.
     ///
     /// A load has no value while it may meet a store that only one program has made. So where a trip loads what it may
     /// have stored, the lanes store first, and the second program catches up with them.
-    pub(super) fn run_ahead(&mut self, state: &mut NestState, lane: usize) {
+    pub(super) fn run_ahead(&mut self, state: &mut NestState, lane: usize) -> bool {
         let code = self.prover.before;
         let header = state.lanes[lane].block;
         let mut ahead = state.clone();
@@ -162,15 +162,16 @@ impl<'a> NestProver<'_, 'a> {
             let Runner { block, has_run, previous, .. } = ahead.lanes[lane];
             let has_moved = previous != state.lanes[lane].previous;
             if has_moved && code.graph.is_header(block) || code.stays_if_taken(header, block).is_some() {
-                return;
+                return false;
             }
             let outcome =
                 if has_run { self.advance(&mut ahead, Some(lane)) } else { self.run_next_step(&mut ahead, Some(lane)) };
             if outcome.is_err() {
-                return;
+                return false;
             }
         }
         *state = ahead;
+        true
     }
 
     fn run_step(&mut self, state: &mut NestState, who: Who, step: &CheckedStep) -> Result<(), &'static str> {

@@ -16,7 +16,6 @@ use crate::verify::execution::context::ProofContext;
 use crate::verify::execution::entry::Entries;
 use crate::verify::execution::register_state::{EVERY_UNIT, RegisterState};
 use crate::verify::logic::{Facts, Logic};
-
 use crate::verify::verdict::{Finding, Promise};
 
 /// How many instructions may be run for each that the function has.

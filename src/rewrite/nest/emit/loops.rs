@@ -1,22 +1,16 @@
 //! Writes a loop of the tree with a counter that runs down, and a cursor for each group of polynomials that move alike.
 
 use super::NestEmitter;
-use crate::analysis::Polynomial;
+use crate::analysis::{Polynomial, Quantity};
 use crate::ir::{Edge, Terminator, Type, Value};
 use crate::rewrite::body_copier::count_down;
 use crate::rewrite::nest::course::Course;
-use crate::rewrite::nest::tree::{NestLoop, Node, for_each_mut, has_loop};
+use crate::rewrite::nest::tree::{NestLoop, Node, descendants, has_loop, loops};
 
 /// What the body computes at its own level: the polynomials of inner loops at their first trips, and their steps.
 fn wanted(the_loop: &NestLoop) -> Vec<Polynomial> {
-    let mut all = Vec::new();
-    let mut inner = Vec::new();
-    for_each_mut(&mut the_loop.body.clone(), &mut |node| {
-        all.extend_from_slice(node.polynomials_mut());
-        if let Node::Loop(own) = node {
-            inner.push(own.counter);
-        }
-    });
+    let mut all: Vec<Polynomial> = descendants(&the_loop.body).flat_map(Node::polynomials).cloned().collect();
+    let mut inner: Vec<Quantity> = loops(&the_loop.body).map(|own| own.counter).collect();
     inner.sort_unstable();
     inner.dedup();
     for &counter in inner.iter().rev() {
@@ -34,11 +28,13 @@ impl NestEmitter<'_> {
         for polynomial in wanted(the_loop).into_iter().filter(|it| it.mentions(the_loop.counter)) {
             let takes_offsets = is_innermost && polynomial.step(the_loop.counter).as_constant().is_some();
             let is_near = |cursor: &&mut Polynomial| {
-                let gap = &polynomial - cursor;
-                gap.as_constant().is_some() || !takes_offsets && gap.is_invariant() && self.streams.base(&gap).is_zero()
+                if takes_offsets {
+                    return polynomial.past(cursor).is_some();
+                }
+                polynomial.moves_like(cursor, 64) && self.streams.base(&(&polynomial - cursor)).is_zero()
             };
             match cursors.iter_mut().find(is_near) {
-                Some(cursor) if (&polynomial - cursor).as_constant().is_some_and(|gap| gap < 0) => *cursor = polynomial,
+                Some(cursor) if polynomial.past(cursor).is_some_and(|gap| gap < 0) => *cursor = polynomial,
                 Some(_) => {}
                 None => cursors.push(polynomial),
             }
@@ -54,7 +50,7 @@ impl NestEmitter<'_> {
             if polynomial.mentions(the_loop.counter) {
                 let gaps = cursors.iter().map(|cursor| &polynomial - cursor).filter(Polynomial::is_invariant);
                 addends.extend(gaps.min_by_key(|gap| (!self.streams.base(gap).is_zero(), gap.variables().count())));
-            } else if kept.iter().all(|other| (&polynomial - other).as_constant().is_none()) {
+            } else if kept.iter().all(|other| polynomial.past(other).is_none()) {
                 kept.push(polynomial);
             }
         }

@@ -406,7 +406,7 @@ impl NestEmitter<'_> {
             None => machine.readdress(op, offset),
         };
         let near = self.known.iter().rev().find_map(|known| {
-            let offset = (&access.address - &known.polynomial).reduced(self.word).as_constant()?;
+            let offset = access.address.past_in(&known.polynomial, self.word)?;
             Some((known.value, at_offset(offset)?))
         });
         let Some((pointer, op)) = near.or_else(|| Some((self.value(&access.address), at_offset(0)?))) else {

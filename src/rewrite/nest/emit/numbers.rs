@@ -16,10 +16,6 @@ pub(super) struct Known {
     pub is_kept: bool,
 }
 
-fn term(factors: &Monomial) -> Polynomial {
-    Polynomial::from_iter([(factors.clone(), 1)])
-}
-
 impl NestEmitter<'_> {
     pub(super) fn note(&mut self, polynomial: Polynomial, value: Value, is_kept: bool) {
         self.known.push(Known { polynomial, value, is_kept });
@@ -29,10 +25,14 @@ impl NestEmitter<'_> {
         self.known.iter().rev().find(|known| known.polynomial == *polynomial).map(|known| known.value)
     }
 
+    fn product_at_hand(&self, factors: &Monomial) -> Option<Value> {
+        self.known.iter().rev().find(|known| known.polynomial.terms().eq([(factors, 1)])).map(|known| known.value)
+    }
+
     /// About how many instructions it takes to add a polynomial to something.
     fn cost(&self, polynomial: &Polynomial) -> usize {
         let cost = |(factors, coefficient): (&Monomial, i64)| {
-            let is_there = factors.is_empty() || self.at_hand(&term(factors)).is_some();
+            let is_there = factors.is_empty() || self.product_at_hand(factors).is_some();
             let additions =
                 if factors.is_empty() { 1 } else { coefficient.unsigned_abs().count_ones().min(3) as usize };
             2 * additions + usize::from(!factors.is_empty()) + if is_there { 0 } else { 4 * factors.len() }
@@ -70,15 +70,14 @@ impl NestEmitter<'_> {
 
     /// Each counter is in the cursor of some loop, which `emit_loop` has made for this very polynomial.
     fn sum(&mut self, polynomial: &Polynomial, width: u8) -> Value {
-        let moving = |polynomial: &Polynomial| (polynomial - &polynomial.at_start()).reduced(width);
-        let wanted = moving(polynomial);
         // Of two that are as near, the later one frees the earlier one's register.
-        let starts = self.known.iter().rev().filter(|known| moving(&known.polynomial) == wanted);
+        let starts = self.known.iter().rev().filter(|known| known.polynomial.moves_like(polynomial, width));
         // A pointer keeps the object of the one that it is made from, wherever it comes to point.
         let pointer = self.pointer_in(polynomial);
         let starts = starts.filter(|known| self.pointer_in(&known.polynomial) == pointer);
         let rests = starts.map(|known| (Some(known.value), (polynomial - &known.polynomial).reduced(width)));
-        let from_nothing = (wanted.is_zero() && pointer.is_none()).then(|| (None, polynomial.clone()));
+        let is_invariant = polynomial.moves_like(&Polynomial::default(), width);
+        let from_nothing = (is_invariant && pointer.is_none()).then(|| (None, polynomial.clone()));
         let cost = |(start, rest): &(Option<Value>, Polynomial)| self.cost(rest) + usize::from(start.is_some());
         let Some((start, rest)) = from_nothing.into_iter().chain(rests).min_by_key(cost) else {
             self.has_failed = true;
@@ -112,8 +111,7 @@ impl NestEmitter<'_> {
     }
 
     fn product(&mut self, factors: &Monomial) -> Value {
-        let whole = term(factors);
-        if let Some(value) = self.at_hand(&whole) {
+        if let Some(value) = self.product_at_hand(factors) {
             return value;
         }
         let value = match factors[..] {
@@ -123,7 +121,7 @@ impl NestEmitter<'_> {
                 self.machine.multiply(&mut self.function, self.block, sides)
             }
         };
-        self.note(whole, value, false);
+        self.note(Polynomial::from_iter([(factors.clone(), 1)]), value, false);
         value
     }
 

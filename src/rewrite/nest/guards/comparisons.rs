@@ -101,6 +101,11 @@ fn follows(value: &Polynomial, known: &[Polynomial]) -> bool {
         least.entry(variable).and_modify(|own| *own = bound.max(*own)).or_insert(bound);
     }
     let is_plain = |value: &Polynomial| {
+        // To count each variable from its least value changes none of the longest products, and takes time.
+        let degree = value.terms().map(|(factors, _)| factors.len()).max();
+        if value.terms().any(|(factors, coefficient)| coefficient < 0 && Some(factors.len()) == degree) {
+            return false;
+        }
         value
             .replaced(|variable| Some(Polynomial::from(variable).offset(*least.get(&variable)?)))
             .has_no_negative_term()

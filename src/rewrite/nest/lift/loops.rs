@@ -115,7 +115,6 @@ impl NestLifter<'_> {
             let step = match self.invariants.source(variable) {
                 _ if self.invariants.newest_placeholder(std::iter::once(variable)) < first => continue,
                 Some(InvariantSource::Extended { inner, .. }) => self.gain(inner, steps, first)?,
-
                 _ => steps.get(&variable)?.clone(),
             };
             later = later.substituted(variable, &(&step + &variable.into()));
@@ -270,7 +269,7 @@ impl NestLifter<'_> {
 
         // The copies that a compiler has made of the loop start a few elements apart.
         let dividend = span.at_start();
-        let is_near = |[its, divisor]: [&Polynomial; 2]| divisor == step && (its - &dividend).as_constant().is_some();
+        let is_near = |[its, divisor]: [&Polynomial; 2]| divisor == step && its.past(&dividend).is_some();
         let known = self.invariants.ratios().find(|&(_, sides)| is_near(sides)).map(|(ratio, _)| ratio);
         let values = [(); 3].map(|()| self.new_like(None));
         let inst = Inst::new(self.machine.division()?, &values[1..], &values[..1]);

@@ -70,8 +70,8 @@ impl NestLifter<'_> {
     pub(super) fn small(&mut self, value: &Polynomial, bits: u8, sequence: &mut Sequence) -> Polynomial {
         let small = value.reduced(bits).replaced(|variable| {
             let is_narrow = match self.invariants.source(variable)? {
-                InvariantSource::Entering(value) => {
-                    self.source.values[*value].fact.as_ref().is_some_and(|fact| fact.at_most <= mask(bits))
+                InvariantSource::Entering(_) => {
+                    self.invariants.fact(variable, self.source).is_some_and(|fact| fact.at_most <= mask(bits))
                 }
                 _ => true,
             };
