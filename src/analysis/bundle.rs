@@ -14,7 +14,7 @@ use std::cell::OnceCell;
 
 use super::dominators::DominatorTree;
 use super::loops::natural_loops;
-use super::{Addresses, AffineValues, Dominators, FlowGraph, Induction, Loop, MinTripCount};
+use super::{Addresses, AffineValues, Check, Dominators, FlowGraph, Induction, Loop, MinTripCount};
 use crate::ir::{Block, Function, Inst};
 
 pub(crate) struct FunctionAnalysis<'f> {
@@ -47,6 +47,7 @@ impl<'f> FunctionAnalysis<'f> {
             induction: Induction::new(self.function, &self.affine_values, the_loop),
             dominators: self.dominators(),
             count: OnceCell::new(),
+            checks: OnceCell::new(),
             addresses: OnceCell::new(),
             guarded_addresses: OnceCell::new(),
         }
@@ -70,6 +71,7 @@ pub(crate) struct LoopAnalysis<'a> {
     pub induction: Induction<'a>,
     pub dominators: Dominators<'a>,
     count: OnceCell<Option<MinTripCount>>,
+    checks: OnceCell<Vec<Check>>,
     addresses: OnceCell<Addresses>,
     guarded_addresses: OnceCell<Addresses>,
 }
@@ -77,6 +79,12 @@ pub(crate) struct LoopAnalysis<'a> {
 impl<'a> LoopAnalysis<'a> {
     pub fn count(&self) -> Option<&MinTripCount> {
         self.count.get_or_init(|| MinTripCount::new(self.function, &self.induction, &self.dominators)).as_ref()
+    }
+
+    /// The other exits of a counted loop that a guard can rule out.
+    pub fn checks(&self) -> &[Check] {
+        let find = || self.count().map_or(Vec::new(), |count| Check::all(self.function, &self.induction, count));
+        self.checks.get_or_init(find)
     }
 
     /// The addresses, as far as they hold with no guard.

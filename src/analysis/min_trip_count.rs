@@ -38,6 +38,39 @@ pub(crate) struct MinTripCount {
     pub(super) test: AffineTest,
 }
 
+/// An exit besides the counted one, whose test is known on entry to pass for some iterations. A bounds check is one.
+#[derive(Clone, Debug)]
+pub(crate) struct Check {
+    pub exit: Exit,
+    /// What has to hold on entry.
+    pub precondition: Option<Comparison>,
+    /// How often it then passes. `None` for a test of invariants, which always does.
+    pub passes: Option<MinTripCount>,
+}
+
+impl Check {
+    /// Those of the loop's exits that `count` does not stand for.
+    pub fn all(function: &Function, induction: &Induction, count: &MinTripCount) -> Vec<Check> {
+        let blocks = induction.the_loop.blocks.iter().filter(|&&block| count.exits.iter().all(|it| it.block != block));
+        blocks.filter_map(|&block| Check::at(function, induction, block)).collect()
+    }
+
+    fn at(function: &Function, induction: &Induction, block: Block) -> Option<Check> {
+        let (exit, test) = affine_test(function, induction, block)?;
+        let AffineTest { predicate, width, lhs, rhs, .. } = &test;
+        if !lhs.assumes.is_empty() || !rhs.assumes.is_empty() {
+            return None;
+        }
+        if lhs.step == 0 && rhs.step == 0 {
+            let holds = Comparison { predicate: *predicate, width: *width, lhs: lhs.base.clone(), rhs: rhs.base.clone() };
+            return Some(Check { exit, precondition: Some(holds), passes: None });
+        }
+        // A count that is a constant is likelier to be the one that ends the loop.
+        let passes = solve(&test).filter(|passes| passes.known().is_none())?;
+        Some(Check { exit, precondition: passes.precondition.clone(), passes: Some(passes) })
+    }
+}
+
 /// The test that keeps a loop going, with both sides affine. The left side has the greater step.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct AffineTest {

@@ -51,7 +51,7 @@ pub(crate) use induction::{Induction, NoWrap, Variable};
 pub(crate) use liveness::Liveness;
 pub(crate) use loops::{Loop, find_loops, longest_path, loops_of};
 pub(crate) use memory::{Aliasing, Relation};
-pub(crate) use min_trip_count::{Exit, MinTripCount};
+pub(crate) use min_trip_count::{Check, Exit, MinTripCount};
 pub(crate) use nest::{LoopRegion, Nest};
 pub(crate) use polynomial::{Monomial, Polynomial, Quantity};
 pub(crate) use print::PrintedAnalyses;

@@ -6,7 +6,7 @@
 //!       c; count
 //! ```
 //!
-//! Legal when the count is known on entry. Other exits stay in every copy, and nothing changes its order.
+//! Legal when the count is known on entry. Exits that no guard rules out stay in every copy, and nothing changes its order.
 
 use super::context::Context;
 use super::cost_model::{CostModel, worthwhile};

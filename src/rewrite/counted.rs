@@ -1,6 +1,6 @@
 //! A loop whose trip count is known on entry, and what follows from that count.
 
-use crate::analysis::{Addresses, AffineValues, Exit, Induction, Loop, LoopAnalysis, MinTripCount, Sum, Variable};
+use crate::analysis::{Addresses, AffineValues, Check, Exit, Induction, Loop, LoopAnalysis, MinTripCount, Sum, Variable};
 use crate::ir::{Block, Function, Inst, Type, Value};
 
 /// A counted loop with its analyses.
@@ -9,6 +9,8 @@ pub(crate) struct CountedLoop<'a> {
     pub function: &'a Function,
     pub induction: &'a Induction<'a>,
     pub count: &'a MinTripCount,
+    /// The guards of a fast path show that these pass in all of its iterations.
+    pub checks: &'a [Check],
     pub addresses: &'a Addresses,
 }
 
@@ -20,6 +22,7 @@ impl<'a> CountedLoop<'a> {
             function: analysis.function,
             induction: &analysis.induction,
             count,
+            checks: analysis.checks(),
             addresses: analysis.guarded_addresses(),
         })
     }
@@ -37,12 +40,13 @@ impl<'a> CountedLoop<'a> {
         self.induction.affine_values
     }
 
-    /// If the block makes the counted test, the index of the edge that stays in the loop.
+    /// If the block makes the counted test or a check, the index of the edge that stays in the loop.
     pub fn stay(&self, block: Block) -> Option<usize> {
-        self.count.exits.iter().find(|exit| exit.block == block).map(|exit| exit.stay)
+        let mut exits = self.count.exits.iter().chain(self.checks.iter().map(|check| &check.exit));
+        exits.find(|exit| exit.block == block).map(|exit| exit.stay)
     }
 
-    /// Whether the body has no branch but the counted test.
+    /// Whether the body has no branch but the counted test and checks.
     pub fn is_straight(&self) -> bool {
         self.the_loop()
             .blocks
@@ -58,7 +62,8 @@ impl<'a> CountedLoop<'a> {
         let the_loop = self.the_loop();
         let leaves = |&&block: &&_| self.function.successors(block).any(|to| !the_loop.contains(to));
         let has_other_exits = the_loop.blocks.iter().filter(leaves).count() > count.exits.len();
-        if !count.exact || !self.addresses.assumes.is_empty() || count.may_miss_bound() && has_other_exits {
+        let has_guards = !self.addresses.assumes.is_empty() || !self.checks.is_empty();
+        if !count.exact || has_guards || count.may_miss_bound() && has_other_exits {
             return false;
         }
         if !count.at_latch {

@@ -84,7 +84,7 @@ struct AnnotationPlanner<'a> {
 
 impl<'a> AnnotationPlanner<'a> {
     fn new(subject: &'a LoopSubject<'a>, counted: CountedLoop<'a>) -> Result<Self, Reason> {
-        if !counted.is_straight() {
+        if !counted.is_straight() || !counted.checks.is_empty() {
             return Err(Reason::Branches);
         }
         let context = subject.context.greedy();

@@ -55,6 +55,11 @@ impl FastPath<'_> {
                 guards.push(precondition.clone());
             }
         }
+        for precondition in counted.checks.iter().filter_map(|check| check.precondition.as_ref()) {
+            if !affine_values.proves(precondition) && !guards.contains(precondition) {
+                guards.push(precondition.clone());
+            }
+        }
         let (ranges, windows): (Vec<_>, Vec<_>) = tests.iter().partition(|test| test.growth() > 0);
         guards.extend(windows.iter().map(|test| test.condition(&Sum::default(), word)));
         if self.is_frugal() {
@@ -64,7 +69,7 @@ impl FastPath<'_> {
         }
 
         let divisor = count.stride.checked_mul(versioning.unroll.into()).filter(|&divisor| divisor <= mask(width))?;
-        let assumes = !count.assumes.is_empty() || !counted.addresses.assumes.is_empty();
+        let assumes = !count.assumes.is_empty() || !counted.addresses.assumes.is_empty() || !counted.checks.is_empty();
         self.make_room(if assumes || !ranges.is_empty() || runs_once_unless.is_some() { FOR_A_RANGE } else { 1 });
         self.unrolled_trips = if versioning.replaces && count.at_latch && !count.span_never_wraps(affine_values) {
             // At the largest count the span wraps to zero, which this form still counts right.
@@ -76,12 +81,30 @@ impl FastPath<'_> {
             self.run_once_unless(precondition);
         }
 
+        self.require_checks()?;
         let most_trips = count.at_most(affine_values, promised);
         guards.extend(self.wrap_guards(most_trips));
         guards.extend(self.range_limit(ranges.iter().map(|test| test.growth()).max().unwrap_or(0), most_trips));
         guards.extend(ranges.iter().map(|test| test.condition(&self.unrolled_trips, word)));
         self.require_all(&guards)?;
         self.enter_save_region();
+        Some(())
+    }
+
+    /// Each check must pass in every unrolled iteration. If one would fail, the original loop runs up to that.
+    fn require_checks(&mut self) -> Option<()> {
+        let word = self.reduced.machine.word();
+        let mut made = Vec::new();
+        for passes in self.reduced.counted.checks.iter().filter_map(|check| check.passes.as_ref()) {
+            // A span that wraps is too small, and only turns the call away.
+            let (span, width) = passes.passing_span();
+            let divisor = passes.stride.checked_mul(self.versioning.unroll.into()).filter(|&it| it <= mask(width))?;
+            if !made.contains(&(span.clone(), width, divisor)) {
+                let rhs = self.quotient(&span, width, divisor);
+                self.require(&Comparison { predicate: Predicate::Ule, width: word, lhs: self.unrolled_trips.clone(), rhs })?;
+                made.push((span, width, divisor));
+            }
+        }
         Some(())
     }
 

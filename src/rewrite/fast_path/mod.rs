@@ -3,6 +3,7 @@
 //! ```text
 //! too few trips? ------------+
 //! might wrap or overlap? ----+
+//! might a check fail? -------+
 //! set up                     |
 //! the unrolled loop          |
 //! the loop's own test -------+--> the original loop

@@ -135,7 +135,9 @@ impl RustcCommand {
         let has_only_metadata = self.emitted().all(|kind| kind.starts_with("metadata") || kind.starts_with("dep-info"));
         let is_for_build = self.crate_name().starts_with("build_script_") || self.crate_types().any(|it| it == "proc-macro");
         let is_query = self.value("--print").is_some() || self.value("--emit").is_some() && has_only_metadata;
-        self.source.is_some() && !is_query && !is_for_build
+        // With `-Z build-std`, the standard library is left as it is when it comes built.
+        let is_standard = self.values("-Z").any(|option| option == "force-unstable-if-unmarked");
+        self.source.is_some() && !is_query && !is_for_build && !is_standard
     }
 
     /// Whether rustc runs a linker. Without a type, the crate's own attributes may make it a library.
