@@ -60,6 +60,9 @@ pub(crate) const FUEL_FOR_A_FILE: u64 = 1 << 25;
 
 /// The most instructions in a loop that is pipelined at all. The graph grows with the square of its accesses.
 pub(crate) const MAX_PIPELINED_BODY: usize = 2000;
+/// The cycles that loop control adds to an iteration once it is spread over many. A greedy kernel that is so near its
+/// bound is not annealed, which could only have made it shorter.
+pub(crate) const SPREAD_CONTROL: f64 = 0.125;
 /// The most instructions in a body that is unrolled for the greedy search. More hides more latency for more code.
 pub(crate) const MAX_GREEDY_BODY: usize = 200;
 /// Each stage hides more latency, and adds a copy of the body to prolog and epilog.

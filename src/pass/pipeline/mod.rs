@@ -28,6 +28,7 @@ mod problem;
 mod strategy;
 mod while_loop;
 
+use crate::options::tuning::SPREAD_CONTROL;
 use crate::pass::subject::LoopSubject;
 use crate::remark::{Failure, UnlessBug};
 use crate::rewrite::Rewrite;
@@ -46,6 +47,7 @@ pub(super) fn pipeline_loop(subject: &LoopSubject) -> Result<Vec<Rewrite>, Failu
     // The greedy offers come first, so that the annealer can skip what could not beat them.
     let greedy = greedy::plan(context.greedy(), reduced, cost_model).unless_bug()?;
     if context.budget.anneals()
+        && (context.budget.solves() || !meets_bound(subject, greedy.as_deref().unwrap_or_default()))
         && let Ok(mut annealed) =
             anneal::plan(context, reduced, cost_model, greedy.as_deref().unwrap_or_default()).unless_bug()?
     {
@@ -53,4 +55,10 @@ pub(super) fn pipeline_loop(subject: &LoopSubject) -> Result<Vec<Rewrite>, Failu
         return Ok(annealed);
     }
     Ok(greedy?)
+}
+
+/// Whether one of the offers takes no more than the loop's bound, but for its share of the loop control.
+fn meets_bound(subject: &LoopSubject, offers: &[Rewrite]) -> bool {
+    let meets = |bound: f64| offers.iter().any(|offer| offer.summary.cycles <= bound + SPREAD_CONTROL);
+    subject.assess().is_some_and(|assessment| meets(assessment.bound.cycles))
 }

@@ -109,7 +109,8 @@ impl ScheduleSearch<'_> {
         let hottest = if annealing.gentle { WARM } else { HOT };
 
         let mut best = (may_stay && annealer.excess == 0).then(|| (0, annealer.ring.place.clone()));
-        'cooling: for phase in 0..COOLING_PHASES {
+        let phases = if best.is_some() && is_done(&annealer) { 0 } else { COOLING_PHASES };
+        'cooling: for phase in 0..phases {
             let temperature = hottest + (COLD - hottest) * phase / (COOLING_PHASES - 1);
             let mut has_fitted = false;
             for _ in 0..moves {

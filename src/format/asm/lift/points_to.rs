@@ -8,7 +8,7 @@ use cranelift_entity::SecondaryMap;
 use crate::analysis::FlowGraph;
 use crate::format::asm::parse::source::AsmSource;
 use crate::format::asm::program::routine::Routine;
-use crate::ir::{AccessKind, Block, Meaning, Role};
+use crate::ir::{AccessKind, Block, Meaning, Origin, Role};
 use crate::isa::interface::{Flow, Instruction, Isa};
 use crate::machine::Register;
 
@@ -31,11 +31,7 @@ pub(super) fn points_to(source: &AsmSource, routine: &Routine, graph: &FlowGraph
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for &block in &graph.order {
-            let mut state = entering[block];
-            let statements = routine.statements_of(block).iter();
-            for it in statements.filter_map(|&at| source.statements[at].instruction()) {
-                step(source.isa, &mut state, it);
-            }
+            let state = after(source, entering[block], routine.statements_of(block));
             for &successor in &graph.successors[block] {
                 let joined = std::array::from_fn(|index| entering[successor][index] | state[index]);
                 let grew = std::mem::replace(&mut entering[successor], joined) != joined;
@@ -44,6 +40,14 @@ pub(super) fn points_to(source: &AsmSource, routine: &Routine, graph: &FlowGraph
         }
     }
     entering
+}
+
+/// What holds once these statements have run.
+pub(super) fn after(source: &AsmSource, mut state: PointsTo, statements: &[Origin]) -> PointsTo {
+    for instruction in statements.iter().filter_map(|&at| source.instruction(at)) {
+        step(source.isa, &mut state, instruction);
+    }
+    state
 }
 
 fn step(isa: Isa, state: &mut PointsTo, instruction: &Instruction) {

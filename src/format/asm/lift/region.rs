@@ -115,9 +115,10 @@ impl<'a> RoutineLifter<'a, '_> {
     /// Under tail predication even a copy is masked, so nothing there is reordered apart from its loop.
     fn stretches(&self, blocks: &[Block], selection: Selection) -> Vec<LiftedRegion> {
         let unmasked = blocks.iter().filter(|&&block| !self.masking.touches(block));
-        unmasked
-            .flat_map(|&block| self.lifter.stretches(self.index, block, self.available_in(&[block]), selection))
-            .collect()
+        let of_block = |&block: &Block| {
+            self.lifter.stretches(self.index, block, &self.values.points_to[block], self.available_in(&[block]), selection)
+        };
+        unmasked.flat_map(of_block).collect()
     }
 
     fn singles(&self, blocks: &[Block]) -> Vec<LiftedRegion> {

@@ -121,11 +121,12 @@ impl AsmLifter<'_> {
         lifted
     }
 
-    /// Lifts these statements of a block, after which `live_after` is live.
+    /// Lifts these statements of a block, before which `points_to` holds and after which `live_after` is live.
     pub(super) fn lift_stretch(
         &self,
         index: usize,
         statements: &[Origin],
+        points_to: &PointsTo,
         live_after: RegisterSet,
         available: AvailableRegisters,
     ) -> LiftedRegion {
@@ -135,7 +136,7 @@ impl AsmLifter<'_> {
         let mut builder = SsaBuilder::new(self.program, statements.iter().copied(), live_after);
         let stack = |register| (register == isa.stack).then_some(Fact::rooted(Root::Stack, u64::MAX));
         let written = builder.written;
-        builder.receive(live_in & (builder.read | written), stack, &[u64::MAX; _]);
+        builder.receive(live_in & (builder.read | written), stack, points_to);
         let body = builder.add_block(RegisterSet::EMPTY);
         let exit = builder.add_exit(live_after & written);
         builder.enter(body);

@@ -4,6 +4,7 @@ use super::AsmLifter;
 use super::available::AvailableRegisters;
 use super::blocker::Blocker;
 use super::lifted::LiftedRegion;
+use super::points_to::{self, PointsTo};
 use crate::format::asm::program::liveness::live_before;
 use crate::ir::{Block, Origin};
 use crate::isa::interface::{Flow, Within};
@@ -27,6 +28,7 @@ impl AsmLifter<'_> {
         &self,
         index: usize,
         block: Block,
+        entering: &PointsTo,
         available: AvailableRegisters,
         selection: Selection,
     ) -> Vec<LiftedRegion> {
@@ -37,20 +39,25 @@ impl AsmLifter<'_> {
             (at, blocker.is_none() && self.is_selected(at, selection, is_long))
         };
         let statements: Vec<(Origin, bool)> = self.blockers(routine, block).map(moves).collect();
-        let runs = statements.chunk_by(|&(_, moves), &(_, next_moves)| {
+        let chunks = statements.chunk_by(|&(_, moves), &(_, next_moves)| {
             moves == next_moves && !(moves && selection == Selection::Singles)
         });
+        let mut runs = Vec::new();
+        let mut pointing = *entering;
+        for chunk in chunks {
+            let own: Vec<Origin> = chunk.iter().map(|&(at, _)| at).collect();
+            let next = points_to::after(source, pointing, &own);
+            runs.push((own, chunk[0].1, std::mem::replace(&mut pointing, next)));
+        }
 
         // Liveness is known at the block's end, so the runs are taken from the last to the first.
         let mut live = self.program.liveness.live_out(index, block);
         let mut stretches = Vec::new();
-        for run in runs.rev() {
-            let (_, moves) = run[0];
-            let own: Vec<Origin> = run.iter().map(|&(at, _)| at).collect();
+        for (own, moves, pointing) in runs.into_iter().rev() {
             let instructions = own.iter().filter_map(|&at| source.instruction(at));
             let can_be_reordered = instructions.filter(|instruction| instruction.flow == Flow::Next).count() > 1;
             if moves && (can_be_reordered || own.iter().any(|&at| source.is_splittable(at))) {
-                stretches.push(self.lift_stretch(index, &own, live, available));
+                stretches.push(self.lift_stretch(index, &own, &pointing, live, available));
             }
             live = own.iter().rfold(live, |live, &at| live_before(&source.statements[at], live));
         }
