@@ -48,7 +48,9 @@ pub use facts::{CallingConvention, CompilerFacts, FunctionFacts, Volatility};
 pub use isa::CompilerTarget;
 pub use machine::{Cpu, Flash};
 pub use names::{demangled, is_named, names_of, uncloned};
-pub use options::{DumpPoint, Effort, ExpandMlx, Expander, Format, FunctionOptions, HardwareLoops, Options, Pass, ThreadPermit};
+pub use options::{
+    DumpPoint, Effort, ExpandMlx, Expander, Format, FunctionOptions, HardwareLoops, Options, Pass, ThreadPermit,
+};
 pub use profile::{ProfileOptions, profile};
 pub use profile_data::Profile;
 pub use report::{BuildReport, Explanation, Report};

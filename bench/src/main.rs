@@ -22,6 +22,7 @@ mod process;
 mod profile;
 mod proof;
 mod report;
+mod rust;
 mod sample;
 mod scaling;
 mod settings;
@@ -94,6 +95,18 @@ fn measure(settings: &Settings) -> Result<Findings> {
     }
     if settings.runs(Part::Programs) {
         launcher::programs::measure(settings, &mut findings)?;
+    }
+    if settings.runs(Part::Lto) {
+        launcher::programs::lto::measure(settings, &mut findings)?;
+    }
+    if settings.runs(Part::InlineAssembly) {
+        launcher::programs::inline_assembly::measure(settings, &mut findings)?;
+    }
+    if settings.runs(Part::RustKernels) {
+        rust::kernels::measure(settings, &mut findings)?;
+    }
+    if settings.runs(Part::RustSuites) {
+        rust::suites::measure(settings, &mut findings)?;
     }
     if settings.runs(Part::Suites) {
         launcher::suites::measure(settings, &mut findings)?;

@@ -19,6 +19,7 @@ pub struct Priced {
 
 #[derive(Deserialize)]
 struct FunctionCycles {
+    #[serde(rename = "demangled")]
     name: String,
     cycles: u64,
 }

@@ -35,6 +35,9 @@ pub struct Settings {
     /// List each loop that is not understood, or is left alone although far from its bound
     #[arg(long)]
     pub list: bool,
+    /// For `suites` and `rust-suites`: build with link-time optimization
+    #[arg(long)]
+    pub lto: bool,
     /// Exit with 1 on a missed target as well as on a fault
     #[arg(long)]
     pub strict: bool,
@@ -86,6 +89,14 @@ pub enum Part {
     Cmake,
     /// The cycles of six whole programs through the launcher, with and without a profile
     Programs,
+    /// The same programs with -flto, beside what they gain without it
+    Lto,
+    /// Mbed TLS's modular power, whose inner loop is inline assembly (Cortex-M)
+    InlineAssembly,
+    /// Kernels in safe Rust through `loopwright cargo` (AArch64 and Cortex-M)
+    RustKernels,
+    /// The tests of numeric and codec crates through `loopwright cargo` (AArch64)
+    RustSuites,
     /// The test suites of zlib, Opus and libjpeg-turbo, built through the launcher (AArch64)
     Suites,
     /// The CPU time and the memory that the launcher adds to gcc's on SQLite's amalgamation (Cortex-A)
@@ -123,7 +134,16 @@ impl Settings {
             Part::Cmake | Part::Programs | Part::Suites if self.folder.is_some() => {
                 Some("`cmake`, `programs` and `suites` build their own files, so they cannot run with --folder")
             }
-            Part::Suites if self.cpu.profile != Profile::A64 => Some("`suites` needs an AArch64 core"),
+            Part::Lto | Part::InlineAssembly | Part::RustKernels | Part::RustSuites if self.folder.is_some() => Some(
+                "`lto`, `inline-assembly` and the parts for Rust build their own files, so they cannot run with --folder",
+            ),
+            Part::Suites | Part::RustSuites if self.cpu.profile != Profile::A64 => {
+                Some("`suites` and `rust-suites` need an AArch64 core")
+            }
+            Part::InlineAssembly if self.cpu.profile != Profile::M => Some("`inline-assembly` needs a Cortex-M"),
+            Part::RustKernels if self.cpu.profile == Profile::A32 || self.cpu.is_armv8_1_m() || self.cpu.is_file() => {
+                Some("`rust-kernels` needs a built-in AArch64 or Armv7E-M core")
+            }
             Part::Sqlite if self.folder.is_some() || self.cpu.profile == Profile::M => {
                 Some("`sqlite` compiles its own file for Linux, so it cannot run with --folder or a Cortex-M")
             }

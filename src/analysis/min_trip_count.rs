@@ -62,7 +62,8 @@ impl Check {
             return None;
         }
         if lhs.step == 0 && rhs.step == 0 {
-            let holds = Comparison { predicate: *predicate, width: *width, lhs: lhs.base.clone(), rhs: rhs.base.clone() };
+            let holds =
+                Comparison { predicate: *predicate, width: *width, lhs: lhs.base.clone(), rhs: rhs.base.clone() };
             return Some(Check { exit, precondition: Some(holds), passes: None });
         }
         // A count that is a constant is likelier to be the one that ends the loop.

@@ -24,7 +24,8 @@ pub fn permit() -> Option<ThreadPermit> {
     let Some(flags) = VARIABLES.iter().find_map(|name| std::env::var(name).ok()) else {
         let counted = Counted;
         let running = 1 + RUNNING.fetch_add(1, Ordering::Relaxed);
-        return (running < std::thread::available_parallelism().map_or(1, NonZero::get)).then(|| Box::new(counted) as _);
+        return (running < std::thread::available_parallelism().map_or(1, NonZero::get))
+            .then(|| Box::new(counted) as _);
     };
     // A make that names no jobserver runs one job at a time.
     let auth = flags.split_whitespace().rev().find_map(|word| word.strip_prefix("--jobserver-auth="))?;

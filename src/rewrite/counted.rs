@@ -1,6 +1,8 @@
 //! A loop whose trip count is known on entry, and what follows from that count.
 
-use crate::analysis::{Addresses, AffineValues, Check, Exit, Induction, Loop, LoopAnalysis, MinTripCount, Sum, Variable};
+use crate::analysis::{
+    Addresses, AffineValues, Check, Exit, Induction, Loop, LoopAnalysis, MinTripCount, Sum, Variable,
+};
 use crate::ir::{Block, Function, Inst, Type, Value};
 
 /// A counted loop with its analyses.

@@ -43,7 +43,12 @@ impl<'a> Text<'a> {
         };
         // What a seam does to the unwind table is compared at each cut point.
         let table = &self.program.unwind_table;
-        self.program.source.statements.iter().filter(move |(at, it)| is_item(it) && !table.is_in_seam(*at)).map(|(at, _)| at)
+        self.program
+            .source
+            .statements
+            .iter()
+            .filter(move |(at, it)| is_item(it) && !table.is_in_seam(*at))
+            .map(|(at, _)| at)
     }
 
     /// Whether it is a label in code that the other file need not have.

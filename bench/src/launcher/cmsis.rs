@@ -10,7 +10,9 @@ use crate::findings::Findings;
 use crate::sample::program::{Program, SOURCE};
 use crate::settings::Settings;
 
-const MOST_TIME: f64 = 1.5;
+/// clang makes an object in one process, and the launcher has to start three.
+const MOST_TIME_WITH_CLANG: f64 = 1.6;
+const MOST_TIME_WITH_GCC: f64 = 1.25;
 
 /// One build of the library, and the sample's driver linked with it.
 struct BuiltLibrary<'a> {
@@ -48,6 +50,7 @@ pub fn measure(settings: &Settings, cmsis: &Cmsis, build: Build, findings: &mut 
         "CPU time of the build: {:.1} s, and {:.1} s with the launcher, {ratio:.2}x",
         plain.cpu_seconds, launched.cpu_seconds
     );
-    findings.target(figure, format!("at most {MOST_TIME}x"), ratio <= MOST_TIME);
+    let most = if build.compiler == Compiler::Gcc { MOST_TIME_WITH_GCC } else { MOST_TIME_WITH_CLANG };
+    findings.target(figure, format!("at most {most}x"), ratio <= most);
     compare(&plain.program, &launched.program, findings)
 }

@@ -76,32 +76,15 @@ impl<'a> Tree<'a> {
         cmake.args(options).arg(source);
         cmake.arg(format!("-DCMAKE_C_COMPILER={}", compiler.get_program().display()));
         cmake.arg(format!("-DCMAKE_C_FLAGS={}", flags.join(" ")));
-        process::run_showing_output(cmake.arg(format!("-DCMAKE_C_COMPILER_LAUNCHER={}", self.launcher()?.join(";"))))?;
+        for kind in ["COMPILER", "LINKER"] {
+            cmake.arg(format!("-DCMAKE_C_{kind}_LAUNCHER={}", self.launcher()?.join(";")));
+        }
+        process::run_showing_output(&mut cmake)?;
         process::run_showing_output(self.command("ninja").arg(self.jobs()))
     }
 
-    /// Prints how many loops are rewritten.
     fn count(&self, name: &str, findings: &mut Findings) -> Result<()> {
-        let mut reports = Vec::new();
-        for (stem, path) in corpus::files_under(&self.folder, "json")? {
-            let Some(object) = stem.strip_suffix(".loopwright") else { continue };
-            let report = Report::read(&path)?;
-            for found in &report.loops {
-                if let Some(remark) = found.internal_error() {
-                    findings.fault(&format!("{object}, {}", found.function), &remark.message);
-                }
-            }
-            reports.push(report);
-        }
-
-        let loops = || reports.iter().flat_map(|report| &report.loops);
-        let found = loops().count();
-        let rewritten = loops().filter(|it| it.rewrite.is_some()).count();
-        let before: u64 = reports.iter().map(|report| report.code_bytes.before).sum();
-        let after: u64 = reports.iter().map(|report| report.code_bytes.after).sum();
-        let growth = after as f64 / before.max(1) as f64;
-        println!("{name}: {rewritten} of {found} loops rewritten in {} objects, {growth:.2}x the code", reports.len());
-        Ok(())
+        count_rewrites(name, &self.folder, findings)
     }
 
     /// A program of the driver and the libraries, with those between the two marks of a trace.
@@ -126,4 +109,35 @@ fn compare(plain: &Program, launched: &Program, findings: &mut Findings) -> Resu
     }
     println!("{} of {} give the same results", expected.len() - differing.len(), expected.len());
     Ok(())
+}
+
+/// Prints how many loops the reports under the folder have rewritten.
+pub fn count_rewrites(name: &str, folder: &Path, findings: &mut Findings) -> Result<()> {
+    let mut reports = Vec::new();
+    for (stem, path) in corpus::files_under(folder, "json")? {
+        let Some(object) = stem.strip_suffix(".loopwright") else { continue };
+        let report = Report::read(&path)?;
+        for found in &report.loops {
+            if let Some(remark) = found.internal_error() {
+                findings.fault(&format!("{object}, {}", found.function), &remark.message);
+            }
+        }
+        reports.push(report);
+    }
+
+    let loops = || reports.iter().flat_map(|report| &report.loops);
+    let found = loops().count();
+    let rewritten = loops().filter(|it| it.rewrite.is_some()).count();
+    let before: u64 = reports.iter().map(|report| report.code_bytes.before).sum();
+    let after: u64 = reports.iter().map(|report| report.code_bytes.after).sum();
+    let growth = after as f64 / before.max(1) as f64;
+    println!("{name}: {rewritten} of {found} loops rewritten in {} outputs, {growth:.2}x the code", reports.len());
+    Ok(())
+}
+
+/// A file or a rewrite that the launcher gives up is a fault, but leaves a program that can be measured.
+pub fn note_warnings(subject: &str, diagnostics: &str, findings: &mut Findings) {
+    for cause in diagnostics.lines().filter_map(|line| line.strip_prefix("loopwright: warning: ")) {
+        findings.fault(subject, cause);
+    }
 }

@@ -11,12 +11,17 @@ use crate::process;
 use crate::settings::Settings;
 
 const EMULATOR: [&str; 3] = ["qemu-aarch64", "-L", "/usr/aarch64-linux-gnu"];
+
+fn lto_flag(settings: &Settings) -> Option<&'static str> {
+    settings.lto.then_some("-flto=auto")
+}
+
 fn jpeg(settings: &Settings) -> Result<Tree<'_>> {
     let emulator = format!("-DCMAKE_CROSSCOMPILING_EMULATOR={}", EMULATOR.join(";"));
     let options = [&emulator, "-DENABLE_SHARED=OFF", "-DCMAKE_SYSTEM_PROCESSOR=aarch64"];
     let tree = Tree::fresh(settings, "libjpeg-turbo", true)?;
     let source = debian::source(&settings.cache, "libjpeg-turbo")?;
-    tree.cmake(&source, &Compiler::Gcc.command(&settings.cpu), &options)?;
+    tree.cmake(&source, Compiler::Gcc.command(&settings.cpu).args(lto_flag(settings)), &options)?;
     Ok(tree)
 }
 
@@ -27,7 +32,8 @@ fn configured<'a>(settings: &'a Settings, package: &str) -> Result<Tree<'a>> {
         _ => ("--static", "libz.a"),
     };
     let tree = Tree::fresh(settings, package, true)?;
-    let compiler = format!("{} aarch64-linux-gnu-gcc -mcpu={}", tree.launcher()?.join(" "), settings.cpu);
+    let lto = lto_flag(settings).unwrap_or_default();
+    let compiler = format!("{} aarch64-linux-gnu-gcc -mcpu={} {lto}", tree.launcher()?.join(" "), settings.cpu);
     let mut configure = tree.command(&debian::source(&settings.cache, package)?.join("configure").to_string_lossy());
     configure.args(flags.split(' ')).envs([("CC", compiler.trim()), ("CFLAGS", "-O2"), ("CHOST", "aarch64-linux-gnu")]);
     process::run_showing_output(&mut configure)?;
@@ -51,15 +57,15 @@ pub fn measure(settings: &Settings, findings: &mut Findings) -> Result<()> {
     println!("\n== Projects through the launcher, gcc, {}", settings.cpu);
     let zlib = configured(settings, "zlib")?;
     let opus = configured(settings, "opus")?;
-    opus.count("Opus", findings)?;
-    zlib.count("zlib", findings)?;
 
+    // With -flto, a library has no code until its tests are linked.
     let emulator = format!("QEMU_RUN={}", EMULATOR.join(" "));
     test("zlib", zlib.command("make").args(["teststatic", &emulator]), "*** zlib test OK", findings);
+    zlib.count("zlib", findings)?;
     let jpeg = jpeg(settings)?;
-    jpeg.count("libjpeg-turbo", findings)?;
     test("libjpeg-turbo", jpeg.command("ctest").arg(jpeg.jobs()), "100% tests passed", findings);
+    jpeg.count("libjpeg-turbo", findings)?;
     let emulator = format!("LOG_COMPILER={}", EMULATOR.join(" "));
     test("Opus", opus.command("make").args([&opus.jobs(), "check", &emulator]), "# PASS", findings);
-    Ok(())
+    opus.count("Opus", findings)
 }

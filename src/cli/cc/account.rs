@@ -20,10 +20,21 @@ const REMARKS_ENDING: &str = ".loopwright.opt.yaml";
 
 #[derive(Serialize, Deserialize)]
 pub enum Entry {
-    Complaint { subject: String, message: String, fails: bool },
+    Complaint {
+        subject: String,
+        message: String,
+        fails: bool,
+    },
     /// The part has code of a function that is required to gain. There is a reason unless it does.
-    Required { subject: String, name: String, why_not: Option<String> },
-    Reports { json: String, remarks: String },
+    Required {
+        subject: String,
+        name: String,
+        why_not: Option<String>,
+    },
+    Reports {
+        json: String,
+        remarks: String,
+    },
 }
 
 /// The folder in which the parts of one output write down their entries.
@@ -105,7 +116,9 @@ pub fn publish(entries: Vec<Entry>, output: &Path) -> Result<bool, String> {
                 }
             }
             Entry::Required { name, why_not: None, .. } => _ = lacking.insert(name, None),
-            Entry::Required { subject, name, why_not: Some(why) } => _ = lacking.entry(name).or_insert(Some((subject, why))),
+            Entry::Required { subject, name, why_not: Some(why) } => {
+                _ = lacking.entry(name).or_insert(Some((subject, why)))
+            }
             Entry::Reports { json, remarks } => {
                 let report = Report::from_json(&json).map_err(|error| error.to_string())?;
                 match &mut whole {

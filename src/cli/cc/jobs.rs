@@ -54,7 +54,13 @@ pub fn ask(compiler: &OsStr, invocation: &Invocation, folder: &Path) -> Option<J
             let words = split_words(line);
             if !line.starts_with(" (") && !words.is_empty() {
                 let is_detour = is_compiled && words.get(1).is_some_and(|word| word == "-cc1as");
-                jobs.push(CompilerJob { words, added: Vec::new(), variables: variables.clone(), is_muted: is_detour, is_detour });
+                jobs.push(CompilerJob {
+                    words,
+                    added: Vec::new(),
+                    variables: variables.clone(),
+                    is_muted: is_detour,
+                    is_detour,
+                });
             }
         } else if let Some((name, value)) = line.split_once('=')
             && name.bytes().all(|byte| byte.is_ascii_uppercase() || byte == b'_')

@@ -74,7 +74,8 @@ impl Launcher {
         }
         for job in &listing.jobs {
             if status == 0 {
-                status = lto::link(&lto::Link { job, listing: &listing, output: &output, given, parts: &parts, folder })?;
+                status =
+                    lto::link(&lto::Link { job, listing: &listing, output: &output, given, parts: &parts, folder })?;
             }
         }
         if status == 0 && parts.publish(&output)? {

@@ -110,7 +110,9 @@ impl<'a> TranslationUnit<'a> {
 
     /// The same for entries with no report among them. What cannot be told fails the build.
     fn tell_of(&self, entries: Vec<Entry>) -> bool {
-        self.enter(entries, self.source).inspect_err(|why| account::complain(&self.subject(), why, true)).unwrap_or(true)
+        self.enter(entries, self.source)
+            .inspect_err(|why| account::complain(&self.subject(), why, true))
+            .unwrap_or(true)
     }
 
     fn subject(&self) -> String {
@@ -261,7 +263,8 @@ impl<'a> TranslationUnit<'a> {
     fn required(&self, text: &[u8], optimized: Option<&Optimized>) -> Vec<Entry> {
         let mut entries = Vec::new();
         // The code of an object of IR is yet to come.
-        let symbols = if self.settings.require.is_empty() || self.record.is_some() { Vec::new() } else { symbols(text) };
+        let symbols =
+            if self.settings.require.is_empty() || self.record.is_some() { Vec::new() } else { symbols(text) };
         for name in BTreeSet::from_iter(&self.settings.require) {
             for symbol in &symbols {
                 // A function that the linker has inlined counts as the one that it went into.

@@ -34,7 +34,8 @@ impl BuildTable {
             }
             rows += "</tr>\n";
         }
-        let heading = |&column: &usize| format!("{}{}", if column < self.figures { "#" } else { "" }, self.headings[column]);
+        let heading =
+            |&column: &usize| format!("{}{}", if column < self.figures { "#" } else { "" }, self.headings[column]);
         sortable_table(self.title, &columns.iter().map(heading).collect::<Vec<_>>(), &rows)
     }
 }

@@ -53,7 +53,8 @@ impl BuildReport {
         let entries = ranked(reports, profile);
         let shares = Shares(profile);
         let (changed, left): (Vec<&Entry>, Vec<&Entry>) = entries.iter().partition(|it| it.the_loop.rewrite.is_some());
-        let mut tables = vec![changes(&changed, shares), stack(reports), reasons(&left, shares), loops_left(&left, shares)];
+        let mut tables =
+            vec![changes(&changed, shares), stack(reports), reasons(&left, shares), loops_left(&left, shares)];
         tables.retain(|table| !table.rows.is_empty());
 
         let mut notes = Vec::new();

@@ -98,8 +98,11 @@ impl Profile {
             ];
             _ = writeln!(rows, "<tr>{}</tr>", cells.concat());
         }
-        body +=
-            &sortable_table("Loops", &["Function", "At", unit, "#Share", "Spent on", "#Could save", "#Entries", "Trips"], &rows);
+        body += &sortable_table(
+            "Loops",
+            &["Function", "At", unit, "#Share", "Spent on", "#Could save", "#Entries", "Trips"],
+            &rows,
+        );
         page(&format!("Profile of {title}"), OWN_STYLE, &body)
     }
 }

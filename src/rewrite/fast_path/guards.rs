@@ -101,7 +101,12 @@ impl FastPath<'_> {
             let divisor = passes.stride.checked_mul(self.versioning.unroll.into()).filter(|&it| it <= mask(width))?;
             if !made.contains(&(span.clone(), width, divisor)) {
                 let rhs = self.quotient(&span, width, divisor);
-                self.require(&Comparison { predicate: Predicate::Ule, width: word, lhs: self.unrolled_trips.clone(), rhs })?;
+                self.require(&Comparison {
+                    predicate: Predicate::Ule,
+                    width: word,
+                    lhs: self.unrolled_trips.clone(),
+                    rhs,
+                })?;
                 made.push((span, width, divisor));
             }
         }

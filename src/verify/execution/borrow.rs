@@ -78,15 +78,23 @@ impl Borrowed {
     }
 
     /// The unwinder has to find the caller's frame still, at this step of the second program.
-    pub fn check_frame(&self, logic: &Logic, after: &Program, stack: TermId, step: &CheckedStep) -> Result<(), &'static str> {
+    pub fn check_frame(
+        &self,
+        logic: &Logic,
+        after: &Program,
+        stack: TermId,
+        step: &CheckedStep,
+    ) -> Result<(), &'static str> {
         let isa = after.isa();
         let depth = logic.distance(stack, self.base, isa.word);
         // An entry of a table says nothing of the pushes and pops themselves. One with handlers serves only at calls,
         // and there the stack is the original's.
-        let entry = after.unwind_table.at(step.at).filter(|it| !it.is_special && !step.action.writes.touches(isa.stack));
+        let entry =
+            after.unwind_table.at(step.at).filter(|it| !it.is_special && !step.action.writes.touches(isa.stack));
         if let Some(entry) = entry {
             let steps = after.unwind_table.added_steps(entry);
-            let bytes = steps.and_then(|steps| steps.iter().map(|(_, it)| isa.bytes_of_table_step(it)).sum::<Option<i64>>());
+            let bytes =
+                steps.and_then(|steps| steps.iter().map(|(_, it)| isa.bytes_of_table_step(it)).sum::<Option<i64>>());
             if bytes.is_none() || bytes.map(i128::from) != depth {
                 return Err("has a wrong unwind table");
             }

@@ -138,9 +138,7 @@ impl Prover<'_> {
             if (moves_stack || index == 0)
                 && let Some(borrowed) = &state.borrowed
             {
-                borrowed
-                    .check_frame(self.logic, after.program, state.after[isa.stack], step)
-                    .map_err(fault)?;
+                borrowed.check_frame(self.logic, after.program, state.after[isa.stack], step).map_err(fault)?;
             }
             if moves_stack && state.borrowed.is_none() && self.takes_room(state, step) {
                 let frame = after.program.frames.at(step.at);

@@ -12,6 +12,7 @@ mod kernels;
 mod low_overhead;
 mod reach;
 mod registers;
+mod unwinding;
 mod vectors;
 
 use crate::harness::{Optimized, instructions};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::process::Command;
 
-use super::{FLOAT_WORK, WORK, count, counted, framed, saving};
+use super::{FLOAT_WORK, WORK, counted, framed, saving};
 use crate::harness::Element::{Float, Word};
 use crate::harness::target::{A7_ARM, M7, M55};
 use crate::harness::{Optimized, Scratch, Target, instructions, stdout_of};
@@ -124,7 +124,7 @@ fn unwind_information_follows_each_push() {
 }
 
 #[test]
-fn the_stack_pointer_stays_where_an_exception_table_describes_it() {
+fn saved_registers_get_an_entry_of_their_own_in_an_exception_table() {
     let with_table = |entry: &str| {
         let text = crowded(&counted(WORK)).replacen("push", ".save {r4-r7}; push", 1);
         format!(".fnstart; {text}; {entry}; .fnend")
@@ -135,7 +135,9 @@ fn the_stack_pointer_stays_where_an_exception_table_describes_it() {
             .with_words("never_unwound", &with_table(".cantunwind"))
             .check_with("");
         assert_saves(&optimized, "never_unwound");
-        assert_eq!(count(&optimized, "described", "push"), 1, "{}", optimized.describe("described"));
+        assert_saves(&optimized, "described");
+        let entries = |name: &str| optimized.function(name).matches(".fnstart").count();
+        assert!(entries("described") >= 3 && entries("never_unwound") == 1, "{}", optimized.describe("described"));
     }
 }
 

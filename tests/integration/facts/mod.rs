@@ -1,5 +1,6 @@
 //! What assembly does not show: the launcher asks the compiler, and without an answer nothing is assumed.
 
+mod inline_assembly;
 mod memory;
 mod on_purpose;
 mod registers;

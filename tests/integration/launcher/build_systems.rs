@@ -2,7 +2,7 @@
 
 use super::*;
 
-const MAIN: &str = "#include <stdio.h>
+pub const MAIN: &str = "#include <stdio.h>
 void scale(float *, const float *, int);
 void mix(unsigned *, const unsigned *, int);
 int main(void) {
@@ -14,7 +14,7 @@ int main(void) {
 ";
 
 /// The project, and what its program prints when the compiler builds it alone.
-fn project() -> (Project, String) {
+pub fn project() -> (Project, String) {
     let project = Project::new();
     project.files.write("main.c", MAIN);
     project.files.write(
@@ -26,12 +26,12 @@ fn project() -> (Project, String) {
     (project, expected)
 }
 
-fn launcher() -> String {
+pub fn launcher() -> String {
     loopwright().get_program().to_str().unwrap().replace(' ', "~")
 }
 
 impl Project {
-    fn result_of(&self, program: &str) -> String {
+    pub fn result_of(&self, program: &str) -> String {
         self.stdout(&format!("qemu-aarch64 -L /usr/aarch64-linux-gnu {program}"))
     }
 }
@@ -88,4 +88,45 @@ fn make_runs_it_in_parallel_and_ccache_keeps_its_objects() {
     let limited = format!("{}~cc~--reserve=x5,x6~", launcher());
     assert_eq!([&plain, &plain, &limited].map(|it| compiles("", it)), [(true, true), (false, true), (true, false)]);
     assert_eq!(compiles(&format!("CCACHE_PREFIX={}~cc", launcher()), ""), (true, true));
+}
+
+#[test]
+fn each_build_system_has_its_line_for_link_time_optimization() {
+    let (project, expected) = project();
+    fs::rename(project.files.path("loopwright.toml"), project.files.path("my dsp/loopwright.toml")).unwrap();
+    let launcher = launcher();
+    let is_optimized =
+        |program: &str| !changed(&project.report(program)).is_empty() && project.result_of(program) == expected;
+
+    let lists = "cmake_minimum_required(VERSION 3.21)\nproject(p C)\nadd_library(k \"my dsp/k.c\")\n\
+                 add_executable(p main.c)\ntarget_link_libraries(p k)\n";
+    project.files.write("CMakeLists.txt", lists);
+    project.stdout(&format!(
+        "cmake -G Ninja -B c -DCMAKE_C_COMPILER={GCC} -DCMAKE_C_FLAGS={} -DCMAKE_INTERPROCEDURAL_OPTIMIZATION=ON \
+         -DCMAKE_C_COMPILER_LAUNCHER={launcher};cc -DCMAKE_C_LINKER_LAUNCHER={launcher};cc",
+        FLAGS.replace(' ', "~"),
+    ));
+    project.stdout("ninja -C c");
+    assert!(is_optimized("c/p"));
+
+    // Meson's own libraries are thin archives.
+    let tools = format!("c = ['{}', 'cc', 'clang-22', '--target=aarch64-linux-gnu']", launcher.replace('~', " "));
+    let options = "c_args = ['-mcpu=cortex-a55']\noptimization = '2'\nb_lto = true\nb_lto_mode = 'thin'";
+    let machine = "system = 'linux'\ncpu_family = 'aarch64'\ncpu = 'cortex-a55'\nendian = 'little'";
+    let binaries = format!("{tools}\nc_ld = 'lld'\nar = 'llvm-ar-22'");
+    project.files.write(
+        "cross.ini",
+        format!("[binaries]\n{binaries}\n[built-in options]\n{options}\n[host_machine]\n{machine}\n"),
+    );
+    let targets = "project('p', 'c')\nexecutable('p', 'main.c', link_with: static_library('k', 'my dsp/k.c'))\n";
+    project.files.write("meson.build", targets);
+    project.stdout("meson setup m --cross-file cross.ini");
+    project.stdout("ninja -C m");
+    assert!(is_optimized("m/p"));
+
+    let rules = "p: main.o k.o\n\t+$(CC) -flto=jobserver -flto-partition=max $^ -o $@\n\
+                 k.o:\n\t$(CC) $(CFLAGS) -c 'my dsp/k.c' -o $@\n";
+    project.files.write("Makefile", format!("CFLAGS = {FLAGS} -flto\n{rules}"));
+    project.stdout(&format!("make -j3 CC={launcher}~cc~{GCC}"));
+    assert!(is_optimized("p"));
 }

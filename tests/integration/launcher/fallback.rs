@@ -29,7 +29,6 @@ fn a_lost_speed_up_warns_unless_it_is_demanded() {
     let project = Project::new();
     project.files.write("loop.s", "f: nop\n// loopwright: skipp\n1: subs x0, x0, 1\nb.ne 1b\nret\n");
     for (flags, cause) in [
-        ("my~dsp/k.c -flto", "with -flto"),
         ("my~dsp/k.c -mcpu=cortex-a72", "no model of `cortex-a72`"),
         ("my~dsp/k.c -wrapper env", "does not show its assembler's command"),
         ("loop.s", "`skipp` is no annotation"),
@@ -77,8 +76,6 @@ fn what_clang_cannot_assemble_from_text_still_builds() {
 fn linking_a_source_fails_only_where_a_demanded_speed_up_is_lost() {
     let project = Project::new();
     project.files.write("main.c", "int main(void) { return 0; }\n");
-    project.stdout(&format!("{GCC} {FLAGS} -S my~dsp/k.c"));
-    fs::copy(project.files.path("k.s"), project.files.path("upper.S")).unwrap();
     for compiler in [GCC, CLANG] {
         let link = |flags: &str, files: &str| {
             _ = fs::remove_file(project.files.path("p"));
@@ -86,11 +83,9 @@ fn linking_a_source_fails_only_where_a_demanded_speed_up_is_lost() {
             assert_eq!(project.files.path("p").exists(), status == 0, "{said}");
             (status, said)
         };
-        assert_eq!(link("", "main.c my~dsp/k.c"), (0, String::new()));
         assert_eq!(link("--strict --require mix", "main.c"), (0, String::new()));
-        for (flags, file) in [("--strict", "my~dsp/k.c"), ("--require mix", "k.s"), ("--require mix", "upper.S")] {
-            let (status, said) = link(flags, &format!("main.c {file}"));
-            assert!(status == 1 && said.contains("compile it with -c") && !said.contains("main.c"), "{file}: {said}");
-        }
+        assert_eq!(link("--strict --require mix", "main.c my~dsp/k.c"), (0, String::new()));
+        let (status, said) = link("--require idle", "main.c my~dsp/k.c");
+        assert!(status == 1 && said.contains("k.c: `idle` is required to gain") && !said.contains("main.c"), "{said}");
     }
 }

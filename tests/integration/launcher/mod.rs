@@ -1,10 +1,15 @@
 //! `loopwright cc`, with the real compilers and build systems.
 
 mod build_systems;
+mod cargo;
 mod config;
 mod facts;
 mod fallback;
 mod fidelity;
+mod linking;
+mod lto;
+mod lto_facts;
+mod report;
 mod stopping;
 
 use std::fs;

@@ -3,6 +3,7 @@
 //! The loops are written in assembly, with the calling convention of `c/subject.h`: `out`, `a`, `b`, `n`, `k` and
 //! the notes arrive in `x0` to `x5`.
 
+mod checks;
 mod debug_information;
 mod devices;
 mod errata;

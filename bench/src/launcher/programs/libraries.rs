@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 
 /// All are built from their portable C.
+#[derive(Clone, Copy)]
 pub struct Library {
     /// Of Debian's source.
     pub package: &'static str,

@@ -1,6 +1,8 @@
 //! Whole programs, built plainly, through the launcher, and through the launcher with a profile of other inputs.
 
+pub mod inline_assembly;
 mod libraries;
+pub mod lto;
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,7 +11,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use rayon::prelude::*;
 
-use super::debian;
+use super::{debian, note_warnings};
 use crate::compiler::{Compiler, LEVELS, compile_text};
 use crate::findings::Findings;
 use crate::process;
@@ -42,6 +44,7 @@ fn worst_function<'p>(plain: &'p Priced, launched: &Priced) -> (&'p str, f64) {
 struct Project<'a> {
     settings: &'a Settings,
     library: &'a Library,
+    compiler: Compiler,
     source: PathBuf,
     folder: PathBuf,
 }
@@ -55,9 +58,46 @@ struct Built {
     priced: Priced,
 }
 
-impl Project<'_> {
+impl Built {
+    /// Fails unless the two give the same results.
+    fn speed_up_over(&self, plain: &Built) -> Result<f64> {
+        ensure!(!plain.checksum.is_empty() && self.checksum == plain.checksum, "other results with the launcher");
+        Ok(plain.priced.cycles as f64 / self.priced.cycles as f64)
+    }
+}
+
+impl<'a> Project<'a> {
+    /// With an empty folder but for the headers. `part` keeps it apart from those of other parts.
+    fn fresh(settings: &'a Settings, library: &'a Library, compiler: Compiler, part: &str) -> Result<Self> {
+        let folder = settings.cache.join(part).join(library.package);
+        _ = fs::remove_dir_all(&folder);
+        fs::create_dir_all(&folder)?;
+        for (name, text) in library.headers.iter().chain([&("common.h", COMMON)]) {
+            fs::write(folder.join(name), text)?;
+        }
+        Ok(Project { settings, library, compiler, source: debian::source(&settings.cache, library.package)?, folder })
+    }
+
+    /// The command behind the launcher with these flags, if there is to be one.
+    fn launched(&self, plain: Command, launching: Option<&[&str]>) -> Command {
+        let Some(flags) = launching else { return plain };
+        let mut command = Command::new(&self.settings.loopwright);
+        command.args(["cc", "--reports"]).args(flags).args(&self.settings.optimizer_arguments);
+        command.arg(plain.get_program()).args(plain.get_args());
+        command
+    }
+
+    fn linker(&self, level: &str, folder: &Path) -> Result<Command> {
+        if self.compiler == Compiler::Gcc {
+            return platform::linker(self.settings.cpu.profile, folder);
+        }
+        let mut command = self.compiler.command(&self.settings.cpu);
+        command.args(level.split(' ')).args(["-static", "-fuse-ld=lld"]);
+        Ok(command)
+    }
+
     fn compiler(&self, level: &str) -> Command {
-        let mut command = Compiler::Gcc.command(&self.settings.cpu);
+        let mut command = self.compiler.command(&self.settings.cpu);
         command.args(level.split(' ')).args(["-w", "-ffunction-sections"]).args(self.library.flags);
         command.arg("-I").arg(&self.folder);
         for include in self.library.includes {
@@ -78,35 +118,28 @@ impl Project<'_> {
         fs::create_dir(&folder)?;
         let driver = compile_text(&mut self.compiler(LEVELS[0]), self.library.driver, &folder.join("driver"))?;
         let compile = |(index, file): (usize, &PathBuf)| {
-            let mut command = self.compiler(level);
-            if let Some(flags) = launching {
-                let compiler = std::mem::replace(&mut command, Command::new(&self.settings.loopwright));
-                command.args(["cc", "--reports"]).args(flags).args(&self.settings.optimizer_arguments);
-                command.arg(compiler.get_program()).args(compiler.get_args());
-            }
+            let mut command = self.launched(self.compiler(level), launching);
             let object = folder.join(format!("{index}.o"));
             let warnings = process::diagnostics(command.arg("-c").arg(file).arg("-o").arg(&object))?;
             Ok((object, warnings))
         };
         let (objects, warnings): (Vec<PathBuf>, Vec<String>) =
             self.library.files(&self.source)?.par_iter().enumerate().map(compile).collect::<Result<_>>()?;
-        // A file or a rewrite that the launcher gives up is a fault, but leaves a program that can be measured.
-        for warning in warnings.iter().flat_map(|text| text.lines()) {
-            if let Some(cause) = warning.strip_prefix("loopwright: warning: ") {
-                findings.fault(self.library.package, cause);
-            }
-        }
+        note_warnings(self.library.package, &warnings.concat(), findings);
+
+        let program = folder.join("program");
+        let mut linker = self.launched(self.linker(level, &folder)?, launching.filter(|_| level.contains("-flto")));
+        linker.arg(driver).args(&objects).args(["-Wl,--gc-sections", "-lm", "-o"]).arg(&program);
+        note_warnings(self.library.package, &process::diagnostics(&mut linker)?, findings);
 
         let mut added_bytes = 0;
-        for path in
-            objects.iter().map(|object| object.with_extension("o.loopwright.json")).filter(|path| path.is_file())
-        {
-            let report = Report::read(&path)?;
-            added_bytes += report.code_bytes.after.saturating_sub(report.code_bytes.before);
+        for output in objects.iter().chain([&program]) {
+            let path = output.with_added_extension("loopwright.json");
+            if path.is_file() {
+                let report = Report::read(&path)?;
+                added_bytes += report.code_bytes.after.saturating_sub(report.code_bytes.before);
+            }
         }
-        let program = folder.join("program");
-        let mut linker = platform::linker(self.settings.cpu.profile, &folder)?;
-        process::run(linker.arg(driver).args(objects).args(["-Wl,--gc-sections", "-lm", "-o"]).arg(&program))?;
         let (checksum, priced) = rayon::join(
             || process::output(&mut self.emulator(&program, "judged")),
             || self.profiling(&program, "judged").run_into(self.settings, &folder.join("judged.json")),
@@ -132,9 +165,7 @@ impl Project<'_> {
         } else {
             self.build("blind", plain.level, Some(&[]), findings)?
         };
-        ensure!(!plain.checksum.is_empty() && built.checksum == plain.checksum, "other results with the launcher");
-
-        let speed_up = plain.priced.cycles as f64 / built.priced.cycles as f64;
+        let speed_up = built.speed_up_over(plain)?;
         let (function, worst) = worst_function(&plain.priced, &built.priced);
         let figure = format!(
             "  {} with {} profile: {speed_up:.3}x for {} bytes; `{function}` has the least, {worst:.3}x",
@@ -148,9 +179,6 @@ impl Project<'_> {
     }
 
     fn measure(&self, findings: &mut Findings) -> Result<()> {
-        for (name, text) in self.library.headers.iter().chain([&("common.h", COMMON)]) {
-            fs::write(self.folder.join(name), text)?;
-        }
         let plain = self.build("plain", LEVELS[0], None, findings)?;
         println!("{}: {} cycles", self.library.package, plain.priced.cycles);
         let blind = self.launch(&plain, false, findings)?;
@@ -190,11 +218,7 @@ impl Project<'_> {
 pub fn measure(settings: &Settings, findings: &mut Findings) -> Result<()> {
     println!("\n== Whole programs with and without a profile, gcc, {}", settings.cpu);
     for library in LIBRARIES.iter().filter(|library| settings.selects(library.package)) {
-        let folder = settings.cache.join("programs").join(library.package);
-        _ = fs::remove_dir_all(&folder);
-        fs::create_dir_all(&folder)?;
-        let source = debian::source(&settings.cache, library.package)?;
-        if let Err(error) = (Project { settings, library, source, folder }).measure(findings) {
+        if let Err(error) = Project::fresh(settings, library, Compiler::Gcc, "programs")?.measure(findings) {
             findings.fault(library.package, error);
         }
     }

@@ -99,7 +99,9 @@ impl Launcher {
 /// Reads `Callgraph clone;f;23;f.c;3;6;main;13;main.c;5;5;inlining to`.
 fn note_inlining(linked: &mut LinkedSources, clones: &[u8]) {
     for line in String::from_utf8_lossy(clones).lines() {
-        if let ["Callgraph clone", callee, .., caller, _, _, _, _, "inlining to"] = line.split(';').collect::<Vec<_>>()[..] {
+        if let ["Callgraph clone", callee, .., caller, _, _, _, _, "inlining to"] =
+            line.split(';').collect::<Vec<_>>()[..]
+        {
             linked.note_inlining(callee.trim_start_matches('*'), caller.trim_start_matches('*'));
         }
     }
@@ -120,7 +122,8 @@ fn origin(input: &Path) -> Option<Origin> {
     let flags = split_words(&String::from_utf8_lossy(contents(".gnu.lto_.opts")?).replace('\0', " "));
     // The body of `f` is in `.gnu.lto_f.3.c0ffee`. So are the initial values of variables.
     let bodies = object.sections().filter_map(|section| section.name().ok()?.strip_prefix(".gnu.lto_"));
-    let functions: BTreeSet<&str> = bodies.filter_map(|name| name.split('.').next()).filter(|it| !it.is_empty()).collect();
+    let functions: BTreeSet<&str> =
+        bodies.filter_map(|name| name.split('.').next()).filter(|it| !it.is_empty()).collect();
     let functions = functions.into_iter().map(String::from).collect();
     Some(Origin { record: contents(SECTION).and_then(Record::decode), flags, functions })
 }

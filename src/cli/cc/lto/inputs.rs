@@ -77,7 +77,9 @@ pub fn inputs_with_ir(job: &CompilerJob) -> Vec<IrInput> {
         }
     }
     for library in &libraries {
-        paths.extend(folders.iter().map(|folder| folder.join(library)).find(|path| path.is_file()).map(PathBuf::into_os_string));
+        paths.extend(
+            folders.iter().map(|folder| folder.join(library)).find(|path| path.is_file()).map(PathBuf::into_os_string),
+        );
     }
 
     let reader = IrReader::of(job);

@@ -147,7 +147,8 @@ impl Relink<'_> {
     fn sources(&self, origins: &[Origin]) -> Result<LinkedSources, String> {
         let Link { job, given, output, .. } = *self.link;
         let words = job.words().map(|word| word.strip_prefix("-plugin-opt=").unwrap_or(word));
-        let cores: Vec<String> = words.filter(|word| word.starts_with("mcpu=")).map(|word| format!("-{word}")).collect();
+        let cores: Vec<String> =
+            words.filter(|word| word.starts_with("mcpu=")).map(|word| format!("-{word}")).collect();
         LinkedSources::new(origins, CodegenFlags::read(cores.iter().map(String::as_str)), given, output)
     }
 
@@ -166,7 +167,8 @@ impl Relink<'_> {
         words.splice(0..0, after.map(Into::into));
 
         // The command may be too long for the system.
-        let quoted = |word: &OsString| format!("\"{}\"\n", word.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""));
+        let quoted =
+            |word: &OsString| format!("\"{}\"\n", word.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\""));
         let path = folder.join("arguments");
         files::write(&path, words.iter().map(quoted).collect::<String>().into())?;
         let mut command = job.program();
@@ -208,10 +210,15 @@ impl Relink<'_> {
         }
 
         let loaded = String::from_utf8_lossy(&run.stdout);
-        let files = loaded.lines().map(|line| line.strip_suffix(')').and_then(|it| it.rsplit_once('(')).map_or(line, |it| it.0));
+        let files = loaded
+            .lines()
+            .map(|line| line.strip_suffix(')').and_then(|it| it.rsplit_once('(')).map_or(line, |it| it.0));
         for file in files.map(Path::new).filter(|file| !file.starts_with(folder)).collect::<BTreeSet<_>>() {
             if IrReader::of(job).in_file(file) == Some(Ir::Llvm) {
-                return Err(format!("{} holds IR, and the command names it neither by its path nor by -L and -l", file.display()));
+                return Err(format!(
+                    "{} holds IR, and the command names it neither by its path nor by -L and -l",
+                    file.display()
+                ));
             }
         }
 
@@ -251,11 +258,15 @@ impl Relink<'_> {
     fn assembler(&self, module: &DumpedModule, source: &Path, object: &Path) -> CompilerJob {
         let clang = Path::new(self.link.listing.heading("InstalledDir").unwrap_or_default()).join("clang");
         let mut words = vec![clang.display().to_string()];
-        words.extend(["-cc1as", "-filetype", "obj", "-dwarf-version=4", "-triple", &module.ir().triple].map(String::from));
+        words.extend(
+            ["-cc1as", "-filetype", "obj", "-dwarf-version=4", "-triple", &module.ir().triple].map(String::from),
+        );
         if let Some(cpu) = module.ir().functions().filter_map(|function| function.value_of("target-cpu")).max() {
             words.extend(["-target-cpu", cpu].map(String::from));
         }
-        words.extend(module.ir().features().into_iter().flat_map(|feature| ["-target-feature", feature]).map(String::from));
+        words.extend(
+            module.ir().features().into_iter().flat_map(|feature| ["-target-feature", feature]).map(String::from),
+        );
         words.extend(["-o".into(), object.display().to_string(), source.display().to_string()]);
         CompilerJob::detour(words)
     }
@@ -287,7 +298,8 @@ impl Relink<'_> {
     /// The second run. `diagnostics` are those of the first, which alone has those of the code generator.
     fn finish(&self, objects: &[PathBuf], diagnostics: &str) -> Result<u8, String> {
         let mut command = self.command(objects, self.inputs.iter().map(|input| remap(input.original, &input.rest)))?;
-        let run = command.stdout(Stdio::inherit()).output().map_err(|cause| format!("cannot run the linker: {cause}"))?;
+        let run =
+            command.stdout(Stdio::inherit()).output().map_err(|cause| format!("cannot run the linker: {cause}"))?;
         let said = String::from_utf8_lossy(&run.stderr);
         if !self.link.job.is_muted || !run.status.success() {
             tell(&diagnostics.split_inclusive('\n').filter(|line| !said.contains(line)).collect::<String>());
@@ -327,7 +339,8 @@ impl Relink<'_> {
 
         // The rule has an input on each line, and a blank line after it.
         let listed = rest.lines().take_while(|line| !line.is_empty());
-        let kept = listed.map(|line| line.trim_end_matches(" \\").trim_start().to_owned()).filter(|it| !self.is_own_doing(it));
+        let kept =
+            listed.map(|line| line.trim_end_matches(" \\").trim_start().to_owned()).filter(|it| !self.is_own_doing(it));
         let escaped = |path: &Path| path.to_string_lossy().replace(' ', "\\ ").replace('#', "\\#").replace('$', "$$");
         let originals = self.inputs.iter().map(|input| escaped(input.original)).filter(|it| !self.is_own_doing(it));
         let inputs: BTreeSet<String> = kept.chain(originals).collect();

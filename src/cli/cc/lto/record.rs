@@ -117,7 +117,9 @@ impl Record {
         let mut seed = DefaultHasher::new();
         self.source.hash(&mut seed);
         let mut command = job.program();
-        command.args(["-quiet", "-fpreprocessed", "-flto", "-o", "-"]).arg(format!("-frandom-seed=lw{}", seed.finish()));
+        command
+            .args(["-quiet", "-fpreprocessed", "-flto", "-o", "-"])
+            .arg(format!("-frandom-seed=lw{}", seed.finish()));
         let assembly = output_of(command.args(job.words().filter(|word| word.starts_with("-m"))).arg(source))?;
 
         let mut sections = String::new();

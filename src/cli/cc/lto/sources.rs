@@ -16,7 +16,8 @@ use crate::cli::cc::facts::Compiled;
 use crate::cli::cc::flags::CodegenFlags;
 use crate::cli::cc::unit::TranslationUnit;
 
-const UNMATCHED: &str = "an object of it was compiled without `loopwright cc`, so no `[[file]]` can be matched with that";
+const UNMATCHED: &str =
+    "an object of it was compiled without `loopwright cc`, so no `[[file]]` can be matched with that";
 
 /// What the inputs of a link say of one source.
 #[derive(Serialize, Deserialize)]
@@ -55,7 +56,8 @@ fn settings_of(record: &Record, subject: &Path, given: &[OsString]) -> Result<(S
         let settings = config::settings(subject, &flags)?;
         config::options(&settings, subject).map(|options| (settings, options))
     };
-    with(&record.flags).map_err(|why| format!("{why}, in the settings that {} was compiled with", record.source.display()))
+    with(&record.flags)
+        .map_err(|why| format!("{why}, in the settings that {} was compiled with", record.source.display()))
 }
 
 impl LinkedSources {
@@ -101,7 +103,9 @@ impl LinkedSources {
                 *functions_by_core.entry((Cpu::named(core).is_ok(), core)).or_default() += origin.functions.len();
             }
         }
-        if let Some(((_, core), _)) = functions_by_core.iter().max_by_key(|&(&(has_model, _), &count)| (has_model, count)) {
+        if let Some(((_, core), _)) =
+            functions_by_core.iter().max_by_key(|&(&(has_model, _), &count)| (has_model, count))
+        {
             flags.name_core(core);
         }
         options.omits_advice &= !settings.reports && settings.require.is_empty();
@@ -173,7 +177,8 @@ impl LinkedSources {
         }
         let limits = present.iter().map(|&index| self.sources[index].options.max_bytes);
         let sum = limits.reduce(|one, other| Some(one?.saturating_add(other?)));
-        options.max_bytes = sum.flatten().or(options.max_bytes.map(|each| each.saturating_mul(present.len().max(1) as u64)));
+        options.max_bytes =
+            sum.flatten().or(options.max_bytes.map(|each| each.saturating_mul(present.len().max(1) as u64)));
     }
 
     /// What is asked of any code in the function holds for all of it, and a promise only if it is made for all of it.
@@ -184,7 +189,8 @@ impl LinkedSources {
             options
         };
         let own = own_sources.iter().map(|&index| in_source(symbol, index));
-        let mut settled = own.reduce(|one, other| joined(one, &other, true)).unwrap_or_else(|| self.options.for_function(symbol));
+        let mut settled =
+            own.reduce(|one, other| joined(one, &other, true)).unwrap_or_else(|| self.options.for_function(symbol));
         for callee in self.inlined_in(symbol) {
             let sources = self.sources_of(callee);
             if sources.is_empty() {

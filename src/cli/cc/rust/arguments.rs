@@ -43,7 +43,8 @@ impl RustcCommand {
     pub fn new(command: &[OsString]) -> Option<RustcCommand> {
         let words: Vec<String> = command.iter().map(|word| word.to_str().map(String::from)).collect::<Option<_>>()?;
         let is_rustc = |word: &String| Path::new(word).file_name().is_some_and(|it| it == "rustc" || it == "rustc.exe");
-        let (programs, arguments) = words.split_at(1 + words.iter().take_while(|it| !it.starts_with('-')).position(is_rustc)?);
+        let (programs, arguments) =
+            words.split_at(1 + words.iter().take_while(|it| !it.starts_with('-')).position(is_rustc)?);
 
         let takes_value = |name: &str| HAS_VALUE.split_whitespace().any(|known| known == name);
         let mut options = Vec::new();
@@ -133,7 +134,8 @@ impl RustcCommand {
     /// Whether it makes machine code, and that for the target: build scripts and macros run in the build.
     pub fn generates_code(&self) -> bool {
         let has_only_metadata = self.emitted().all(|kind| kind.starts_with("metadata") || kind.starts_with("dep-info"));
-        let is_for_build = self.crate_name().starts_with("build_script_") || self.crate_types().any(|it| it == "proc-macro");
+        let is_for_build =
+            self.crate_name().starts_with("build_script_") || self.crate_types().any(|it| it == "proc-macro");
         let is_query = self.value("--print").is_some() || self.value("--emit").is_some() && has_only_metadata;
         // With `-Z build-std`, the standard library is left as it is when it comes built.
         let is_standard = self.values("-Z").any(|option| option == "force-unstable-if-unmarked");
@@ -209,7 +211,9 @@ impl RustcCommand {
         for option in self.codegen_values("llvm-args").flat_map(str::split_whitespace) {
             words.extend(["-mllvm".into(), option.into()]);
         }
-        words.extend(self.codegen("relocation-model").into_iter().flat_map(|it| ["-mrelocation-model".into(), it.into()]));
+        words.extend(
+            self.codegen("relocation-model").into_iter().flat_map(|it| ["-mrelocation-model".into(), it.into()]),
+        );
         // cargo has a library compiled to IR alone where the program's own compile is to generate all the code.
         if self.codegen("linker-plugin-lto").is_some_and(|value| !["n", "no", "off", "false"].contains(&value)) {
             words.push("-flto".into());

@@ -75,7 +75,8 @@ fn compile(rustc: &RustcCommand, given: &[OsString], folder: &Path) -> Result<u8
 
     let objects = Objects::new(rustc, folder)?;
     let status = generate(rustc, target, given, folder);
-    let outcome = status.and_then(|status| if status == 0 { objects.finish(given) } else { Ok(Vec::new()) }.map(|it| (status, it)));
+    let outcome = status
+        .and_then(|status| if status == 0 { objects.finish(given) } else { Ok(Vec::new()) }.map(|it| (status, it)));
     objects.remove_assembly();
     let (status, outputs) = outcome?;
     if let Some(output) = outputs.first()
@@ -110,7 +111,9 @@ fn generate(rustc: &RustcCommand, target: CompilerTarget, given: &[OsString], fo
         io::Result::Ok((status, told, Dump::read(&path, target)?.diagnostics))
     };
     let (status, told, diagnostics) = run().map_err(|cause| format!("cannot run rustc: {cause}"))?;
-    tell(&diagnostics.split_inclusive('\n').skip(told).filter(|line| !line.contains(OF_OUR_OPTION)).collect::<String>());
+    tell(
+        &diagnostics.split_inclusive('\n').skip(told).filter(|line| !line.contains(OF_OUR_OPTION)).collect::<String>(),
+    );
     Ok(status_of(status))
 }
 

@@ -88,7 +88,11 @@ impl<'a> Objects<'a> {
         let start = self.rustc.output_named("", ".");
         let prefix = start.file_name().unwrap_or_default().to_string_lossy();
         let mut paths = files::list(start.parent().unwrap_or(Path::new(".")))?;
-        paths.retain(|path| path.file_name().and_then(|it| it.to_str()).is_some_and(|it| it.starts_with(&*prefix) && it.ends_with(ending)));
+        paths.retain(|path| {
+            path.file_name()
+                .and_then(|it| it.to_str())
+                .is_some_and(|it| it.starts_with(&*prefix) && it.ends_with(ending))
+        });
         paths.sort();
         Ok(paths)
     }
@@ -139,7 +143,8 @@ impl<'a> Objects<'a> {
             files::make_folder(&folder)?;
             self.with_unit(given, "crate", |unit| self.make_all(unit, &folder))?;
         }
-        let named = |path: PathBuf| Ok((path.file_name().unwrap_or_default().display().to_string(), files::read(&path)?));
+        let named =
+            |path: PathBuf| Ok((path.file_name().unwrap_or_default().display().to_string(), files::read(&path)?));
         files::list(&folder)?.into_iter().map(named).collect()
     }
 

@@ -116,7 +116,13 @@ impl<'a> RoutineLifter<'a, '_> {
     fn stretches(&self, blocks: &[Block], selection: Selection) -> Vec<LiftedRegion> {
         let unmasked = blocks.iter().filter(|&&block| !self.masking.touches(block));
         let of_block = |&block: &Block| {
-            self.lifter.stretches(self.index, block, &self.values.points_to[block], self.available_in(&[block]), selection)
+            self.lifter.stretches(
+                self.index,
+                block,
+                &self.values.points_to[block],
+                self.available_in(&[block]),
+                selection,
+            )
         };
         unmasked.flat_map(of_block).collect()
     }

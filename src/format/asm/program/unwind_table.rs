@@ -69,7 +69,8 @@ impl<'a> UnwindTable<'a> {
                 (None, _) => {}
                 (Some(TableRole::Start), None) => {
                     let mut first = table.entries.len();
-                    if let Some(last) = table.entries.last().filter(|last| last.bounds.end().index() + 1 == at.index()) {
+                    if let Some(last) = table.entries.last().filter(|last| last.bounds.end().index() + 1 == at.index())
+                    {
                         let from = (0..at.index() - 1).rev().take_while(is_step).last().unwrap_or(at.index() - 1);
                         let to = (at.index() + 1..source.statements.len()).take_while(is_step).last();
                         table.seams.push(Origin::new(from)..=to.map_or(at, Origin::new));

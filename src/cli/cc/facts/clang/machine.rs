@@ -152,7 +152,12 @@ fn printed_functions<'dump, 'text>(
 
         if is_in_function && let Some(function) = printed.last_mut() {
             if let Some(block) = block_number(text) {
-                function.stretches.push(Stretch { line: index, block: Some(block), instructions: Vec::new(), inline: Vec::new() });
+                function.stretches.push(Stretch {
+                    line: index,
+                    block: Some(block),
+                    instructions: Vec::new(),
+                    inline: Vec::new(),
+                });
             } else if let Some(mnemonic) = mnemonic(text)
                 && let Some(stretch) = function.stretches.last_mut()
             {

@@ -1,0 +1,38 @@
+//! Exits besides the loop's own, whose tests are counted too.
+
+use super::{Trap, WORK};
+
+/// Leaves early where `check` branches, and notes the index and the last value there. `x7` is a bound near `n`.
+fn checked(bound: &str, before: &str, after: &str) -> String {
+    format!(
+        "cbz x3, .L_done; and x7, x4, 15; {bound}; mov x8, 0; mov w6, 0; .L_loop:; {before}; {WORK}; {after}; add x8, x8, 1; \
+         cmp x8, x3; b.ne .L_loop; .L_done:; ret; .L_out:; stp x8, x6, [x5]; ret"
+    )
+}
+
+#[test]
+fn a_check_that_fails_does_so_in_the_same_iteration() {
+    let near = "add x7, x7, x3; sub x7, x7, 8";
+    let thrice = "add x7, x7, x3; add x7, x7, x3, lsl 1; sub x7, x7, 8";
+    Trap::default()
+        .with_words("equal", &checked(near, "cmp x8, x7; b.eq .L_out", ""))
+        .with_words("unsigned", &checked(near, "cmp x8, x7; b.hs .L_out", ""))
+        .with_words("signed_and_narrow", &checked(near, "cmp w8, w7; b.gt .L_out", ""))
+        .with_words("after_the_store", &checked(near, "", "cmp x8, x7; b.hs .L_out"))
+        .with_words("strided", &checked(thrice, "add x9, x8, x8, lsl 1; add x9, x9, 2; cmp x9, x7; b.hs .L_out", ""))
+        .with_words("invariant", &checked(near, "cmp x3, x7; b.hi .L_out", ""))
+        .with_words(
+            "two",
+            &checked(&format!("{near}; eor x10, x7, 5"), "cmp x8, x7; b.eq .L_out", "cmp x10, x8; b.ls .L_out"),
+        )
+        .check_expanded();
+}
+
+#[test]
+fn the_kernel_has_none_of_the_checks() {
+    let text = checked("add x7, x7, x3", "cmp x8, x7; b.hs .L_out", "");
+    let optimized = Trap::default().with_words("f", &text).optimize("");
+    assert_eq!(optimized.rewrite("f").pass, "pipeline");
+    let to_the_exit = |text: &str| text.lines().filter(|line| line.contains("b.hs") && line.contains("out")).count();
+    assert_eq!(to_the_exit(&optimized.text), to_the_exit(&optimized.input));
+}
