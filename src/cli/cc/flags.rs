@@ -102,7 +102,9 @@ impl CodegenFlags {
     pub fn side_file(&self, output: &Path, extension: &str) -> PathBuf {
         let Some(base) = &self.dump_base else { return output.with_extension(extension) };
         let stem = base.strip_suffix(&self.dump_extension).unwrap_or(base);
-        format!("{}{stem}.{extension}", self.dump_folder).into()
+        // A base that has a folder of its own takes no other.
+        let folder = if base.contains(std::path::is_separator) { "" } else { &self.dump_folder };
+        format!("{folder}{stem}.{extension}").into()
     }
 
     /// The cores that the code is meant for, the likeliest first.

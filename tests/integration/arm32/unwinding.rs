@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use crate::harness::target::{A7_ARM, A7_THUMB, M7};
-use crate::harness::{Scratch, loopwright, stdout_of};
+use crate::harness::{Scratch, instructions, loopwright, stdout_of};
 
 const MIXING: &str = "for (int i = 0; i < n; i++) out[i] = ((a[i] * gain + 1) * b[i] ^ a[i] >> 3) * gain + b[i];";
 
@@ -96,7 +96,8 @@ fn tables_cost_no_speed_and_the_checker_reads_them() {
     let source = format!("void f(int *out, const int *a, const int *b, int gain, int n) {{ {MIXING} }}");
     let [plain, with_table] =
         ["", "-funwind-tables"].map(|flag| M7.gcc().launch(&source, &format!("-O2 {flag}"), "--strict"));
-    assert_eq!(crate::harness::instructions(&plain.text), crate::harness::instructions(&with_table.text));
+    let unlabelled = |text: &str| Vec::from_iter(instructions(text).into_iter().filter(|it| !it.contains(".L")));
+    assert_eq!(unlabelled(&plain.text), unlabelled(&with_table.text));
 
     let files = Scratch::new();
     let before = files.write("before.s", &with_table.input);

@@ -60,7 +60,7 @@ fn a_clobber_of_memory_fences_both_edges() {
         "void f(int *restrict out, const int *restrict in, int *restrict more, int n) { for (int i = 0; i < n; i++) {
             int x, y;
             out[i] = more[i] * n * n;
-            __asm__(\"ldr %w0, [%2]; mul %w0, %w0, %w0; ldr %w1, [%2, 4]; mul %w1, %w1, %w1\"
+            __asm__(\"ldr %w0, [%2]\\n mul %w0, %w0, %w0\\n ldr %w1, [%2, 4]\\n mul %w1, %w1, %w1\"
                     : \"=&r\"(x), \"=&r\"(y) : \"r\"(in + i) : \"memory\");
             more[i] = x + y;
         } }";

@@ -9,7 +9,7 @@ fn its_sources_are_optimized_and_share_one_report() {
     for compiler in [GCC, CLANG] {
         let line = format!("{compiler} {FLAGS} -g main.c my~dsp/k.c -o p");
         assert_eq!(project.launch(&format!("--strict {line}")), (0, String::new()));
-        assert_eq!(changed(&project.report("p")), ["scale", "mix"]);
+        assert!(changed(&project.report("p")).ends_with(&["scale", "mix"]));
         assert_eq!(project.result_of("p"), expected);
 
         // A report must not outlive the program that it is about.

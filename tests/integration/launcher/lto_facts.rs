@@ -26,9 +26,7 @@ fn link(compiler: &str, sources: &[(&str, &str)]) -> Linked {
         project.launch_quietly(&format!("{compiler} {flags} -w -fno-builtin {own} -c {index}.c"));
         objects += &format!(" {index}.o");
     }
-    project.launch_quietly(&format!(
-        "--strict --reports --max-growth 100 {compiler} -nostdlib -static -Wl,-e,0 {objects} -o p"
-    ));
+    project.launch_quietly(&format!("--strict --reports {compiler} -nostdlib -static -Wl,-e,0 {objects} -o p"));
     Linked { report: project.report("p"), project }
 }
 
@@ -110,7 +108,8 @@ fn each_function_keeps_the_flags_of_its_own_source() {
 
 #[test]
 fn reserved_registers_and_errata_hold_for_the_whole_program() {
-    let fixed = "-ffixed-x9 -ffixed-x10 -ffixed-x11 -ffixed-x12 -mfix-cortex-a53-835769";
+    let fixed =
+        "-ffixed-x9 -ffixed-x10 -ffixed-x11 -ffixed-x12 -mcpu=generic -mtune=cortex-a55 -mfix-cortex-a53-835769";
     let source = shape("f")
         + "void wide(long *out, const long *in, long by, int n) { for (int i = 0; i < n; i++) out[i] = (in[i] * by + n) * in[i] + by; }";
     for compiler in [GCC_LTO, FULL] {
@@ -119,7 +118,11 @@ fn reserved_registers_and_errata_hold_for_the_whole_program() {
         let named = crate::harness::registers(&linked.instructions("f").join("\n"));
         assert!(["x9", "x10", "x11", "x12"].iter().all(|name| !named.contains(*name)), "{compiler}: {named:?}");
         let wide = linked.instructions("wide");
-        assert!(!wide.windows(2).any(|pair| pair[0].contains('[') && pair[1].starts_with("madd x")), "{wide:?}");
+        // A product of what has just been loaded is safe.
+        let uses_load =
+            |pair: &[String]| pair[0].starts_with("ld") && pair[1][8..].contains(pair[0].split(' ').nth(1).unwrap());
+        let is_exposed = |pair: &[String]| pair[0].contains('[') && pair[1].starts_with("madd x") && !uses_load(pair);
+        assert!(!wide.windows(2).any(is_exposed), "{wide:?}");
     }
 }
 

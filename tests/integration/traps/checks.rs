@@ -16,14 +16,14 @@ fn a_check_that_fails_does_so_in_the_same_iteration() {
     let thrice = "add x7, x7, x3; add x7, x7, x3, lsl 1; sub x7, x7, 8";
     Trap::default()
         .with_words("equal", &checked(near, "cmp x8, x7; b.eq .L_out", ""))
-        .with_words("unsigned", &checked(near, "cmp x8, x7; b.hs .L_out", ""))
+        .with_words("ordered", &checked(near, "cmp x8, x7; b.hs .L_out", ""))
         .with_words("signed_and_narrow", &checked(near, "cmp w8, w7; b.gt .L_out", ""))
         .with_words("after_the_store", &checked(near, "", "cmp x8, x7; b.hs .L_out"))
         .with_words("strided", &checked(thrice, "add x9, x8, x8, lsl 1; add x9, x9, 2; cmp x9, x7; b.hs .L_out", ""))
         .with_words("invariant", &checked(near, "cmp x3, x7; b.hi .L_out", ""))
         .with_words(
             "two",
-            &checked(&format!("{near}; eor x10, x7, 5"), "cmp x8, x7; b.eq .L_out", "cmp x10, x8; b.ls .L_out"),
+            &checked(&format!("{near}; eor x10, x7, 6"), "cmp x8, x7; b.eq .L_out", "cmp x10, x8; b.ls .L_out"),
         )
         .check_expanded();
 }

@@ -29,8 +29,6 @@ pub struct Dump {
     pub modules: Vec<DumpedModule>,
     /// The modules as the linker got them, where it is asked for those too.
     pub inputs: Vec<IrModule>,
-    /// Each function that the linker says it has inlined, and the caller.
-    pub inlined: Vec<(String, String)>,
     pub diagnostics: String,
 }
 
@@ -73,16 +71,9 @@ pub fn run(job: &CompilerJob, output: &Path, folder: &Path) -> Option<DumpedModu
     Some(dump.modules.pop().unwrap_or_else(|| DumpedModule::new(target)))
 }
 
-/// Reads `k.c:4:1: 'scale' inlined into 'main' with (cost=0, threshold=225)`.
-fn inlining(line: &str) -> Option<(String, String)> {
-    let (before, after) = line.split_once("' inlined into '")?;
-    Some((before.rsplit_once('\'')?.1.into(), after.split_once('\'')?.0.into()))
-}
-
 impl Dump {
     pub fn read(path: &Path, target: CompilerTarget) -> io::Result<Dump> {
-        let mut dump =
-            Dump { target, modules: Vec::new(), inputs: Vec::new(), inlined: Vec::new(), diagnostics: String::new() };
+        let mut dump = Dump { target, modules: Vec::new(), inputs: Vec::new(), diagnostics: String::new() };
         let mut part = Section::Diagnostics;
         let mut interrupted = String::new();
         read_lines(path, |line| {
@@ -123,11 +114,6 @@ impl Dump {
                 return part;
             }
             Section::Gap if line.is_empty() => {}
-            _ if !self.inputs.is_empty()
-                && let Some(pair) = inlining(line) =>
-            {
-                self.inlined.push(pair)
-            }
             _ => self.diagnostics.push_str(text),
         }
         Section::Diagnostics

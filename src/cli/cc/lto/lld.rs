@@ -50,6 +50,8 @@ struct Generated {
     /// The symbols for which IR has had members of libraries loaded. The code that asked for one may be gone, but
     /// the member may have a constructor.
     extracting: Vec<String>,
+    /// Each function that it has inlined, and the caller.
+    inlined: Vec<(String, String)>,
 }
 
 struct Relink<'a> {
@@ -71,14 +73,14 @@ pub fn link(link: &Link, inputs: &[IrInput]) -> Result<u8, String> {
         }
     };
     let mut linked = relink.sources(&origins(&generated.dump))?;
-    for (callee, caller) in &generated.dump.inlined {
+    for (callee, caller) in &generated.inlined {
         linked.note_inlining(callee, caller);
     }
     if linked.unit(link.output, link.parts.part("whole")).has_no_work() {
         return relink.leave(&linked, None);
     }
 
-    let Generated { dump, extracting } = generated;
+    let Generated { dump, extracting, .. } = generated;
     let mut objects = Vec::new();
     for (index, module) in dump.modules.into_iter().enumerate() {
         if index == 0 {
@@ -136,6 +138,12 @@ impl<'a> Remapped<'a> {
         let names = ir.iter().map(|member| format!("{}({})", copy.display(), short(member))).collect();
         Ok(Remapped { original, script, rest, names })
     }
+}
+
+/// Reads `k.c:4:1: 'scale' inlined into 'main' with (cost=0, threshold=225)`.
+fn inlining(line: &str) -> Option<(String, String)> {
+    let (before, after) = line.split_once("' inlined into '")?;
+    Some((before.rsplit_once('\'')?.1.into(), after.split_once('\'')?.0.into()))
 }
 
 /// `--remap-inputs` takes a pattern.
@@ -209,6 +217,7 @@ impl Relink<'_> {
             return Err("the linker does not print its assembly; lld 22 does".into());
         }
 
+        // Standard output has the files that were loaded, and the remarks.
         let loaded = String::from_utf8_lossy(&run.stdout);
         let files = loaded
             .lines()
@@ -226,7 +235,8 @@ impl Relink<'_> {
         if dump.modules.iter().any(|module| !self.assembly_of(module).is_file()) {
             return Err("the linker does not put its assembly where lld 22 does".into());
         }
-        Ok(Generated { dump, extracting: self.extracting(&String::from_utf8_lossy(&files::read(&reasons)?)) })
+        let extracting = self.extracting(&String::from_utf8_lossy(&files::read(&reasons)?));
+        Ok(Generated { dump, extracting, inlined: loaded.lines().filter_map(inlining).collect() })
     }
 
     /// Reads the table of `--why-extract`: who refers to a symbol, the file that is loaded for it, and the symbol.

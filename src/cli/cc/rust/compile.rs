@@ -22,6 +22,8 @@ use crate::cli::files::tell;
 const DEFAULT_UNITS: &str = "16";
 /// What rustc says of our `--emit` where there are several units. Their assembly then stays beside their objects.
 const OF_OUR_OPTION: &str = "ignoring emit path because multiple";
+/// Its last line where that was all that it had to say.
+const ONE_WARNING: &str = "1 warning emitted";
 
 pub fn run(rustc: &RustcCommand, given: &[OsString], folder: &Path) -> Result<u8, String> {
     let status = compile(rustc, given, folder)?;
@@ -111,9 +113,13 @@ fn generate(rustc: &RustcCommand, target: CompilerTarget, given: &[OsString], fo
         io::Result::Ok((status, told, Dump::read(&path, target)?.diagnostics))
     };
     let (status, told, diagnostics) = run().map_err(|cause| format!("cannot run rustc: {cause}"))?;
-    tell(
-        &diagnostics.split_inclusive('\n').skip(told).filter(|line| !line.contains(OF_OUR_OPTION)).collect::<String>(),
-    );
+    let mut lines: Vec<&str> = diagnostics.split_inclusive('\n').skip(told).collect();
+    if lines.iter().any(|line| line.contains(OF_OUR_OPTION)) {
+        lines.retain(|line| !line.contains(OF_OUR_OPTION) && !line.contains(ONE_WARNING));
+    }
+    if lines.iter().any(|line| !line.trim().is_empty()) {
+        tell(&lines.concat());
+    }
     Ok(status_of(status))
 }
 
