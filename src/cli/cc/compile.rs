@@ -43,6 +43,10 @@ impl Launcher {
             return Ok(status_of(status));
         }
 
+        if self.compiles_without_loop(&TranslationUnit::new(source, settings, &self.flags(&[])), &asked) {
+            return Ok(0);
+        }
+
         let folder = supervisor::temporary_folder(Some(parent)).map_err(|cause| cause.to_string())?;
         let listing = jobs::ask(&self.command[0], &self.invocation, folder.path());
         let flags = self.flags(listing.as_ref().map_or(&[], |listing| &listing.jobs));

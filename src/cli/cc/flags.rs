@@ -112,6 +112,10 @@ impl CodegenFlags {
         self.cpu.iter().chain(&self.tuned).map(String::as_str)
     }
 
+    pub fn model(&self) -> Option<Cpu> {
+        self.cores().find_map(|core| Cpu::named(core).ok())
+    }
+
     /// The first of those that has a model, or else the last.
     pub fn likeliest_core(&self) -> Option<&str> {
         self.cores().find(|core| Cpu::names().any(|name| name == *core)).or(self.cores().last())

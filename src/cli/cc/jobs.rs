@@ -36,9 +36,8 @@ pub fn has_succeeded(status: Option<ExitStatus>) -> bool {
 /// Asks the driver for its jobs. `None` unless it takes the arguments. Its temporary files go into `folder`.
 pub fn ask(compiler: &OsStr, invocation: &Invocation, folder: &Path) -> Option<JobList> {
     let arguments = &invocation.expanded;
-    let is_named_clang = Path::new(compiler).file_name().is_some_and(|it| it.to_string_lossy().contains("clang"));
     let has_assembly = arguments.iter().any(|argument| is_assembly(argument.as_ref()));
-    let mut listing = dry_run(compiler, invocation, folder, is_named_clang && !has_assembly)?;
+    let mut listing = dry_run(compiler, invocation, folder, is_named_clang(compiler) && !has_assembly)?;
     // It has turned out to be a clang that makes an object directly.
     if listing.contains("\"-cc1\"") && listing.contains("\"-emit-obj\"") {
         listing = dry_run(compiler, invocation, folder, true)?;
@@ -83,6 +82,17 @@ pub fn ask(compiler: &OsStr, invocation: &Invocation, folder: &Path) -> Option<J
     Some(JobList { jobs, warnings, text: listing })
 }
 
+pub fn is_named_clang(compiler: &OsStr) -> bool {
+    Path::new(compiler).file_name().is_some_and(|name| name.to_string_lossy().contains("clang"))
+}
+
+/// clang colours by what its driver sees, which is no terminal where we read what it says.
+pub fn colour_flag(invocation: &Invocation) -> Option<&'static str> {
+    let is_settled = invocation.expanded.iter().any(|argument| argument.to_string_lossy().contains("color"));
+    let is_wanted = io::stderr().is_terminal() && !is_settled && std::env::var_os("NO_COLOR").is_none();
+    is_wanted.then_some("-fcolor-diagnostics")
+}
+
 /// What the driver prints for `-###`.
 fn dry_run(compiler: &OsStr, invocation: &Invocation, folder: &Path, is_clang: bool) -> Option<String> {
     let arguments = &invocation.expanded;
@@ -92,11 +102,7 @@ fn dry_run(compiler: &OsStr, invocation: &Invocation, folder: &Path, is_clang: b
         if invocation.goal != Goal::Assembly && !invocation.sources.is_empty() {
             added.push("-via-file-asm");
         }
-        // It colours by what its driver sees, which here is a pipe.
-        let is_colour_settled = arguments.iter().any(|argument| argument.to_string_lossy().contains("color"));
-        if io::stderr().is_terminal() && !is_colour_settled && std::env::var_os("NO_COLOR").is_none() {
-            added.push("-fcolor-diagnostics");
-        }
+        added.extend(colour_flag(invocation));
     }
 
     let mut command = Command::new(compiler);

@@ -16,6 +16,7 @@ mod flags;
 mod jobs;
 mod lines;
 mod link;
+mod loopless;
 mod lto;
 mod rust;
 mod stack_usage;

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::ExitStatus;
 use std::sync::Arc;
 
-use loopwright::{CallingConvention, Cpu, Optimized, Options, is_named};
+use loopwright::{CallingConvention, Optimized, Options, is_named};
 
 use super::account::{self, Entry, Part};
 use super::arguments::Goal;
@@ -84,7 +84,7 @@ impl<'a> TranslationUnit<'a> {
         }
 
         if options.cpu.is_none() {
-            let Some(model) = self.flags.cores().find_map(|core| Cpu::named(core).ok()) else {
+            let Some(model) = self.flags.model() else {
                 let why = match self.flags.cores().last() {
                     Some(core) => format!("there is no model of `{core}`; see `loopwright cpus`"),
                     None => format!("no {} names its core, nor `cpu` in loopwright.toml", self.flags.cpu_flag()),

@@ -3,6 +3,7 @@
 mod build_systems;
 mod cargo;
 mod config;
+mod cost;
 mod facts;
 mod fallback;
 mod fidelity;
