@@ -52,7 +52,12 @@ impl Check {
     /// Those of the loop's exits that `count` does not stand for.
     pub fn all(function: &Function, induction: &Induction, count: &MinTripCount) -> Vec<Check> {
         let blocks = induction.the_loop.blocks.iter().filter(|&&block| count.exits.iter().all(|it| it.block != block));
-        blocks.filter_map(|&block| Check::at(function, induction, block)).collect()
+        let leaves = |&&block: &&Block| function.successors(block).any(|to| !induction.the_loop.contains(to));
+        let exits: Vec<Option<Check>> =
+            blocks.filter(leaves).map(|&block| Check::at(function, induction, block)).collect();
+        // A loop that also ends on its data is often a search, and too short to pay a guard for a single comparison.
+        let is_search = exits.iter().any(Option::is_none) && exits.iter().flatten().count() < 2;
+        if is_search { Vec::new() } else { exits.into_iter().flatten().collect() }
     }
 
     fn at(function: &Function, induction: &Induction, block: Block) -> Option<Check> {
