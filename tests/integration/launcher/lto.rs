@@ -146,7 +146,8 @@ fn lld_resolves_symbols_as_it_would_by_itself() {
     for compiler in [FULL, THIN] {
         project.stdout(&format!("{compiler} {FLAGS} -w -c main.c my~dsp/k.c whole.c"));
         project.archive(compiler, "k.o native.o whole.o");
-        for library in ["libk.a", "-Wl,--whole-archive libk.a -Wl,--no-whole-archive"] {
+        fs::copy(project.files.path("libk.a"), project.files.path("[a] b=c.a")).unwrap();
+        for library in ["[a]~b=c.a", "-Wl,--whole-archive libk.a -Wl,--no-whole-archive"] {
             let line = format!("{compiler} main.o late.o {library} -Wl,--dependency-file=p.d -o p");
             let outcome = || {
                 let sorted =

@@ -10,7 +10,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::{GROWTH, TELLING, c_loop, c_nest};
+use super::{GROWTH, TELLING, c_checked, c_loop, c_nest};
 use crate::harness::target::*;
 use crate::harness::{Baseline, Calls, Failures, Scratch, Subject, Toolchain, seeds};
 
@@ -103,6 +103,8 @@ const LOOPS: Programs = Programs {
     ],
     is_exercised: |counts| 10 * counts.rewritten > 3 * counts.loops,
 };
+
+const CHECKED: Programs = Programs { file: |seeds| c_checked::file(seeds.iter().copied()), ..LOOPS };
 
 const NESTS: Programs = Programs {
     file: |seeds| c_nest::file(seeds.iter().copied()),
@@ -203,6 +205,11 @@ impl Outcome {
 #[test]
 fn c_loops() {
     check(seeds::all(3 * ROUND));
+}
+
+#[test]
+fn c_loops_with_checks() {
+    check_programs(&CHECKED, seeds::all(ROUND));
 }
 
 #[test]

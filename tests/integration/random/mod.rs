@@ -11,6 +11,7 @@
 
 pub mod arm32;
 pub mod assembly_loop;
+mod c_checked;
 pub mod c_loop;
 pub mod c_nest;
 mod compiled;

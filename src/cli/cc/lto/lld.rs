@@ -146,9 +146,9 @@ fn inlining(line: &str) -> Option<(String, String)> {
     Some((before.rsplit_once('\'')?.1.into(), after.split_once('\'')?.0.into()))
 }
 
-/// `--remap-inputs` takes a pattern.
+/// `--remap-inputs` takes a pattern, which must not hold the `=` that ends it. That lies between `<` and `>`.
 fn remap(from: &Path, to: &Path) -> String {
-    format!("--remap-inputs={}={}", glob::Pattern::escape(&from.to_string_lossy()), to.display())
+    format!("--remap-inputs={}={}", glob::Pattern::escape(&from.to_string_lossy()).replace('=', "[<->]"), to.display())
 }
 
 impl Relink<'_> {
@@ -214,7 +214,9 @@ impl Relink<'_> {
         let errors = fs::File::create(&dump).map_err(|cause| cause.to_string())?;
         let run = command.stdout(Stdio::piped()).stderr(errors).output().map_err(|cause| cause.to_string())?;
         if !run.status.success() {
-            return Err("the linker does not print its assembly; lld 22 does".into());
+            let diagnostics = Dump::read(&dump, target).map(|dump| dump.diagnostics).unwrap_or_default();
+            let error = diagnostics.lines().find(|line| line.contains("error")).unwrap_or("it has stopped");
+            return Err(format!("the linker does not print its assembly as lld 22 does: {error}"));
         }
 
         // Standard output has the files that were loaded, and the remarks.
