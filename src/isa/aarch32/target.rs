@@ -118,7 +118,10 @@ impl NestTarget for Aarch32Machine {
 
     fn moves_register(&self, op: &Operation) -> bool {
         // A value that is wider than the access has parts that it keeps.
-        arm::meanings::access_name(op, true).moves_registers && op.operands.len() + op.meanings.len() == 2
+        let is_whole = op.operands.len() + op.meanings.len() == 2;
+        // A store may take an upper part of its value, whose number follows that of the argument.
+        let is_low = op.spelling.split_once("%a0").is_none_or(|(_, part)| part.starts_with('0'));
+        arm::meanings::access_name(op, true).moves_registers && is_whole && is_low
     }
 
     fn half_of_pair(&self, op: &Operation) -> Option<Arc<Operation>> {
