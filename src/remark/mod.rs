@@ -48,6 +48,9 @@ pub(crate) enum Obstacle {
     Wraps,
     Size,
     Registers,
+    NoGain,
+    /// No guard on the trips lets the likely calls through and spares the short ones.
+    ShortCalls,
     /// The checker has run out of steps.
     Cases,
     /// The rest are for loops that are marked to be jammed.

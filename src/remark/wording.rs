@@ -266,6 +266,11 @@ impl super::Obstacle {
                 "its rewrite is dropped, since the proof has more cases than the checker goes through",
                 "give its inner loops fewer versions, as with -fno-unroll-loops",
             ),
+            Self::NoGain => ("it is not jammed, since that gains too little on the model", "none needed"),
+            Self::ShortCalls => (
+                "it is not jammed, since its guards would cost calls with few trips more than they gain",
+                "if its loops are long, say so with --expected-trips",
+            ),
             Self::Count => (
                 "it is not jammed, since it or a loop within it has no count that is known on entry",
                 "give each loop one exit, on a counter with a constant step and a bound in a local variable",

@@ -37,6 +37,18 @@ fn sums_are_interleaved_unless_one_needs_another() {
 }
 
 #[test]
+fn a_nest_whose_guards_cost_short_calls_too_much_says_so() {
+    let assembly = M7.gcc().compile(SOURCE, "-O2");
+    let says_so = |arguments: &str| {
+        let optimized = M7.optimize(&assembly, &format!("--function butterflies {GROWTH} {arguments}"));
+        let mut remarks = optimized.report.loops.iter().filter_map(|found| found.remark.as_ref());
+        remarks.any(|remark| remark.message.contains("calls with few trips"))
+    };
+    assert!(says_so("--expected-trips 6"));
+    assert!(!says_so("--expected-trips 100"));
+}
+
+#[test]
 fn a_jammed_kernel_is_a_hardware_loop() {
     let optimized = checked(M55);
     let jammed = optimized.report.loops.iter().filter(|found| found.is_jammed());

@@ -138,7 +138,8 @@ impl FinishedNest {
         nest: &JoinedNest,
         pricer: &NestPricer,
     ) -> Result<Rewrite, Failure> {
-        let fewest_trips = pricer.break_even(&self, self.shape.fewest_trips).ok_or(Reason::OuterLoop)?;
+        let fewest_trips =
+            pricer.break_even(&self, self.shape.fewest_trips).ok_or(Reason::Nest(Obstacle::ShortCalls))?;
         if fewest_trips > self.shape.fewest_trips {
             self = finish(context, nest, &NestShape { fewest_trips, ..self.shape }, pricer)?;
         }
@@ -151,7 +152,7 @@ impl FinishedNest {
             break_even: Some(fewest_trips as u64),
             overlap_tests: self.emitted.overlap_tests,
             in_hardware: self.emitted.kernels.iter().any(is_in_hardware),
-            gain: self.gain().ok_or(Reason::OuterLoop)?,
+            gain: self.gain().ok_or(Reason::Nest(Obstacle::NoGain))?,
             ..Summary::of(pass)
         };
         let EmittedNest { function, layout, sheltered, first_guard, .. } = self.emitted;

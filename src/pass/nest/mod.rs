@@ -155,12 +155,15 @@ fn offers(context: Context, pass: Pass, pricer: &NestPricer, rows: &[Vec<NestSha
     }
 
     if !finished.is_empty() {
-        refusal = Reason::OuterLoop.into();
+        refusal = Reason::Nest(Obstacle::NoGain).into();
     }
     let gaining = finished.into_iter().filter_map(|own| Some((own.gain()?, own))).collect();
     let mut rewrites = Vec::new();
     for (_, own) in worthwhile(gaining, |(gain, own): &(f64, FinishedNest)| (own.size(), *gain)) {
-        rewrites.extend(own.into_rewrite(context, pass, nest, pricer).unless_bug()?);
+        match own.into_rewrite(context, pass, nest, pricer).unless_bug()? {
+            Ok(rewrite) => rewrites.push(rewrite),
+            Err(declined) => refusal = declined,
+        }
     }
     if rewrites.is_empty() { Err(refusal.into()) } else { Ok(rewrites) }
 }
