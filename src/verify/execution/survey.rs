@@ -32,6 +32,13 @@ pub struct ExitSurvey {
 }
 
 impl Countdown {
+    /// Whether the two make one test but for constants.
+    pub fn is_like(self, logic: &Logic, other: Countdown) -> bool {
+        let (own, its) = (self.condition, other.condition);
+        let is_near = |side: usize| logic.distance(own.sides[side], its.sides[side], own.width).is_some();
+        (own.predicate, own.width, self.steps) == (its.predicate, its.width, other.steps) && is_near(0) && is_near(1)
+    }
+
     /// A form that is not negative if the first test passes, and what each trip takes off it until a side wraps.
     pub fn slack(self, logic: &mut Logic) -> Option<(LinearForm, i128)> {
         use Predicate::*;

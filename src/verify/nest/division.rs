@@ -98,7 +98,9 @@ impl Arithmetic {
             return None;
         }
         let range = (0, self.about(wrap).most);
-        if self.pivot(&inner).is_none() {
+        // Nothing is to be learned from a product of whole words, as of a count and the inverse of its step.
+        let is_wide = |factors: &[FactorId]| factors.len() > 1 && factors.iter().any(|&it| !self.is_small(it));
+        if self.pivot(&inner).is_none() && inner.terms().iter().any(|(factors, _)| is_wide(factors)) {
             let plain = self.between(range);
             self.knowledge.opaque.push(wrap);
             self.define(wrap, plain);

@@ -94,7 +94,7 @@ impl NestProver<'_, '_> {
         let [gap, next] = [0, 2].map(|at| self.arithmetic.modular(&values[at].minus(&values[at + 1]), width));
         let slope = self.arithmetic.modular(&next.minus(&gap), width);
         let slope = match slope.as_constant() {
-            None => return Some(self.arithmetic.quotient_by(&slope)?.offset(1)),
+            None => return Some(self.arithmetic.quotient_by(&slope, &gap)?.offset(1)),
             Some(0) => return None,
             Some(slope) => slope,
         };

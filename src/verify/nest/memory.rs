@@ -44,11 +44,17 @@ pub struct MemoryCell {
     pub values: [TermId; 2],
     /// The epoch of its class may have something else there.
     pub is_stored: bool,
-    /// Since the last store to it.
-    pub is_loaded: bool,
+    /// Its values are those of some registers, and have no names of their own.
+    pub is_copied: bool,
 }
 
 impl MemoryCell {
+    /// What a load yields. Its term tells it from the register that was stored, and from loads of other copies of that.
+    fn loaded(&self, logic: &mut Logic, party: Party) -> TermId {
+        let value = self.values[party as usize];
+        if self.is_copied { logic.apply(Op::Select, [self.site.address, value, value][..].into()) } else { value }
+    }
+
     pub fn is_agreed(&self, logic: &Logic, arithmetic: &mut Arithmetic) -> bool {
         arithmetic.are_equal(logic, self.values[0], self.values[1])
     }
@@ -173,15 +179,23 @@ impl SharedMemory {
         let class = &mut self.classes[site.class];
         class.settle(logic, arithmetic);
         let value = site.content(logic, class.epoch);
-        class.cells.push(MemoryCell { site, values: [value; 2], is_stored: false, is_loaded: false });
+        class.cells.push(MemoryCell { site, values: [value; 2], is_stored: false, is_copied: false });
         Some(class.cells.len() - 1)
     }
 
     pub fn load(&mut self, logic: &mut Logic, arithmetic: &mut Arithmetic, party: Party, site: Site) -> Option<TermId> {
         let at = self.cell(logic, arithmetic, site)?;
-        let cell = &mut self.classes[site.class].cells[at];
-        cell.is_loaded = true;
-        Some(cell.values[party as usize])
+        Some(self.classes[site.class].cells[at].loaded(logic, party))
+    }
+
+    /// The cell for the same bytes as the site, in a register of another kind.
+    fn twin(&self, logic: &Logic, arithmetic: &mut Arithmetic, site: Site) -> Option<usize> {
+        let address = arithmetic.value(logic, site.address);
+        self.classes[site.class].cells.iter().position(|cell| {
+            cell.site.size == site.size
+                && cell.site.bits != site.bits
+                && arithmetic.is(logic, cell.site.address, &address)
+        })
     }
 
     pub fn store(
@@ -192,12 +206,30 @@ impl SharedMemory {
         site: Site,
         value: TermId,
     ) -> Option<()> {
+        // One program may overwrite a float with an integer before the other has stored either. Each cell then says
+        // nothing of what that program has put in the other.
+        let cells = &self.classes[site.class].cells;
+        let twin = self.twin(logic, arithmetic, site).filter(|&twin| !cells[twin].is_agreed(logic, arithmetic));
+        if let Some(twin) = twin {
+            let is_new = self.find(logic, arithmetic, site).is_none();
+            let cells = &mut self.classes[site.class].cells;
+            cells[twin].values[party as usize] = logic.symbol();
+            if is_new {
+                cells.push(MemoryCell { site, values: [logic.symbol(); 2], is_stored: true, is_copied: true });
+            }
+        }
+
         let at = self.cell(logic, arithmetic, site)?;
-        let cell = &mut self.classes[site.class].cells[at];
-        cell.values[party as usize] = value;
-        cell.is_stored = true;
-        cell.is_loaded = false;
-        self.clear(logic, arithmetic, site, |other, _| other != at)
+        let cells = &mut self.classes[site.class].cells;
+        cells[at].values[party as usize] = value;
+        cells[at].is_stored = true;
+        cells[at].is_copied = true;
+        // Once the two agree on these bytes, they do whatever the twin holds.
+        if let Some(twin) = twin.filter(|_| cells[at].is_agreed(logic, arithmetic)) {
+            cells[twin].values = [logic.symbol(); 2];
+            return self.clear(logic, arithmetic, site, |other, _| other != at);
+        }
+        self.clear(logic, arithmetic, site, |other, _| other != at && Some(other) != twin)
     }
 
     /// Names the data in each cell after its address, where its epoch has them. Returns each old name with the new one.
@@ -216,15 +248,14 @@ impl SharedMemory {
             if class.cells.iter().any(|cell| cell.is_stored) {
                 continue;
             }
-            for cell in class.cells.iter_mut().filter(|cell| !kept.contains(&cell.values[1])) {
+            for cell in &mut class.cells {
                 let new = cell.site.content(logic, class.epoch);
                 let value = arithmetic.value(logic, cell.values[0]);
-                if cell.values[0] != new && arithmetic.variability(&value) == Variability::Data {
-                    let old = std::mem::replace(&mut cell.values, [new; 2]);
-                    // A register that has only been stored here may go on with what follows its source.
-                    if cell.is_loaded {
-                        names.extend(old.map(|old| [old, new]));
-                    }
+                let old = [Party::First, Party::Second].map(|party| cell.loaded(logic, party));
+                let is_kept = kept.contains(&cell.values[1]) || kept.contains(&old[1]);
+                if cell.values[0] != new && arithmetic.variability(&value) == Variability::Data && !is_kept {
+                    names.extend(old.map(|old| [old, new]));
+                    (cell.values, cell.is_copied) = ([new; 2], false);
                 }
             }
         }

@@ -181,7 +181,7 @@ impl NestProver<'_, '_> {
                     site,
                     values: [first, second],
                     is_stored: true,
-                    is_loaded: true,
+                    is_copied: true,
                 });
             }
         }

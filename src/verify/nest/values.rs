@@ -98,9 +98,11 @@ impl Arithmetic {
         }
         let exact = match logic.shape(term) {
             Some(shape) => Some(self.sum(shape, &args)),
-            None => self.exactly(op, &args),
+            None => self.exactly(op, &args).inspect(|value| self.identify(op, &args, value)),
         };
-        exact.unwrap_or_else(|| self.function(op, args))
+        // A large constant is made in two halves.
+        let constant = || logic.form(term).as_constant().map(Number::from);
+        exact.or_else(constant).unwrap_or_else(|| self.function(op, args))
     }
 
     fn symbol(&mut self, logic: &Logic, term: TermId) -> Number {
@@ -182,33 +184,49 @@ impl Arithmetic {
             return factor.into();
         }
 
-        // What is learned of such a result has to outlast the definitions of its arguments.
-        let like: Vec<_> =
-            self.knowledge.functions.iter().filter(|it| it.0 == op && it.1.len() == args.len()).cloned().collect();
-        for (_, own, factor) in like {
-            let mut is_same = |(own, arg): (&Number, &Number)| {
-                let own = self.current(own);
-                self.modular(&own, self.word) == *arg
-            };
-            if own.iter().zip(&args).all(&mut is_same) {
-                return self.current(&factor.into());
-            }
+        if let Some(at) = self.earlier_function(op, &args) {
+            return self.current(&self.knowledge.functions[at].2.into());
         }
         let factor = self.unknown(most, Variability::Invariant);
         self.knowledge.functions.push((op, args, factor));
         factor.into()
     }
 
-    /// The latest quotient that either program has worked out with this divisor, whichever its sign.
-    pub fn quotient_by(&mut self, divisor: &Number) -> Option<Number> {
+    /// Its place in the knowledge. What is learned of its result has to outlast the definitions of its arguments.
+    fn earlier_function(&mut self, op: Op, args: &[Number]) -> Option<usize> {
+        (0..self.knowledge.functions.len()).find(|&at| {
+            let (own_op, own, _) = &self.knowledge.functions[at];
+            *own_op == op
+                && own.len() == args.len()
+                && own.clone().iter().zip(args).all(|(own, arg)| {
+                    let own = self.current(own);
+                    self.modular(&own, self.word) == *arg
+                })
+        })
+    }
+
+    /// Where an operation was an unknown function until more was known of its arguments, ties that result to its value.
+    fn identify(&mut self, op: Op, args: &[Number], value: &Number) {
+        let Some(at) = self.earlier_function(op, args).filter(|_| self.is_invariant(value)) else { return };
+        let (.., result) = self.knowledge.functions.remove(at);
+        let value = self.current(value);
+        let gap = self.wrap(&value, self.word).minus(&self.current(&result.into()));
+        self.assume(gap.times(-1));
+        self.assume(gap);
+    }
+
+    /// A quotient that either program has worked out with this divisor, whichever its sign. Of several, it is the latest
+    /// of those whose dividends are most like the distance that the divisor has to close.
+    pub fn quotient_by(&mut self, divisor: &Number, distance: &Number) -> Option<Number> {
         let divisions: Vec<_> = self.knowledge.functions.iter().filter(|it| it.0 == Op::Divide).cloned().collect();
+        let mut candidates = Vec::new();
         for (_, args, quotient) in divisions.iter().rev() {
             let own = self.current(&args[1]);
-            if own == *divisor || own == divisor.times(-1) {
-                return Some(self.current(&(*quotient).into()));
-            }
+            let Some(sign) = [1, -1].into_iter().find(|&sign| own == divisor.times(sign)) else { continue };
+            candidates.push((self.current(&args[0]).plus(distance, sign).factors().count(), *quotient));
         }
-        None
+        let (_, quotient) = candidates.into_iter().min_by_key(|&(unlike, _)| unlike)?;
+        Some(self.current(&quotient.into()))
     }
 
     /// Whether the number is not negative.

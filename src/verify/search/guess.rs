@@ -6,7 +6,7 @@ use super::explore::Paths;
 use super::pattern::{Instance, Lessons, Pattern, have_same_layout};
 use super::prover::Prover;
 use super::state::State;
-use crate::verify::execution::survey::ExitSurvey;
+use crate::verify::execution::survey::{Countdown, ExitSurvey};
 use crate::verify::logic::{LinearForm, Logic, TermComparison};
 use crate::verify::verdict::Finding;
 
@@ -86,7 +86,13 @@ impl Prover<'_> {
         let mut all = Vec::new();
         let survey =
             ExitSurvey::new(self.logic, self.context, self.after, guess.header, &first.after, Default::default());
-        for countdown in survey.exits.into_iter().flatten() {
+        let exits: Vec<Countdown> = survey.exits.into_iter().flatten().collect();
+        for (index, &countdown) in exits.iter().enumerate() {
+            // Of the copies of one exit in an unrolled loop, those in the middle add nothing but crowd out other facts.
+            let is_copy = |other: &Countdown| other.is_like(self.logic, countdown);
+            if exits[..index].iter().any(is_copy) && exits[index + 1..].iter().any(is_copy) {
+                continue;
+            }
             all.extend(countdown.slack(self.logic).map(|(slack, step)| Invariant::Slack(slack.offset(step), step)));
         }
         // With no counter to go by, the tests may be ahead of the events.

@@ -158,6 +158,47 @@ fn a_quotient_counts_the_steps_that_fit() {
     );
 }
 
+/// The count is even, so to set its lowest bit is to add one. That is known only after the guard on the result.
+#[test]
+fn a_guard_outlasts_what_is_learned_of_its_operand() {
+    check(
+        &format!(
+            "lsr x2, x2, 44; cbz x2, .Lb; \
+             <|orr x10, x2, 1; cmp x10, 8; b.hs .La; tbnz x2, 0, .La; sub x9, x0, x1; add x9, x9, 3; cmp x9, 27; b.lo .La; \
+             sub x2, x10, 1; ldr w11, [x0]; .Ln: ldr w13, [x1], 4; add w11, w11, w13; subs x2, x2, 1; b.ne .Ln; \
+             str w11, [x0]; b .Lb; >\
+             .La: ldr w9, [x0]; ldr w12, [x1], 4; add w9, w9, w12; str w9, [x0]; subs x2, x2, 1; b.ne .La; {END}"
+        ),
+        &[("cmp x10, 8", "cmp x10, 10"), ("cmp x9, 27", "cmp x9, 26"), ("tbnz x2, 0, .La; ", "")],
+    );
+}
+
+#[test]
+fn an_integer_overwrites_a_float() {
+    check(
+        "lsr x2, x2, 44; cbz x2, .Lb; \
+             <|ldr d1, [x0, 8]; .Ln: fadd d0, d0, d1; subs x2, x2, 1; b.ne .Ln; str d0, [x0]; str x3, [x0]; b .Lb; >\
+             .La: ldr d2, [x0, 8]; fadd d0, d0, d2; subs x2, x2, 1; b.ne .La; str d0, [x0, 0]; str x3, [x0, 0]; \
+             .Lb: movi v1.2d, 0; movi v2.2d, 0; mov x0, 0; mov x1, 0; ret",
+        &[
+            ("str d0, [x0]; str x3, [x0]", "str x3, [x0]; str d0, [x0]"),
+            ("str x3, [x0]; b", "str x4, [x0]; b"),
+            ("str x3, [x0]; b", "str w3, [x0]; b"),
+            ("str x3, [x0]; b", "b"),
+        ],
+    );
+}
+
+#[test]
+fn a_constant_is_made_in_two_halves() {
+    check(
+        &promoted()
+            .replace("str w11, [x0]; b .Lb", "str w11, [x0]; mov w3, 1; movk w3, 2, lsl 16; b .Lb")
+            .replace(END, "mov w3, 0x20000; add w3, w3, 1; .Lb: mov x0, x3; mov x1, 0; ret"),
+        &[("movk w3, 2", "movk w3, 3")],
+    );
+}
+
 #[test]
 fn a_variable_on_the_stack_gets_its_last_value() {
     check(

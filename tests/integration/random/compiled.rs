@@ -218,15 +218,29 @@ fn c_nests() {
 }
 
 /// A count is divided again after its remainder has been defined, is divided before its guard, or is a masked product.
+/// Then two counts are quotients by one step, and a remainder is taken of an even number.
 #[test]
 fn c_nests_whose_counts_are_hard_to_divide() {
-    check_programs(&NESTS, [734, 3121, 1302, 2373].into_iter());
+    check_programs(&NESTS, [734, 3121, 1302, 2373, 20_984, 30_279].into_iter());
 }
 
-/// A loop of one trip follows a remainder. A value that was stored is also an invariant, or the first of a row of loads.
+/// A loop of one trip follows a remainder. A value that was stored is also an invariant, the first of a row of
+/// loads, or in several cells of a delay line.
 #[test]
 fn c_nests_whose_shapes_are_hard_to_guess() {
-    check_programs(&NESTS, [1454, 3268, 10_647].into_iter());
+    check_programs(&NESTS, [1454, 3268, 10_647, 20_931].into_iter());
+}
+
+/// A cell gets the upper half of one register, and then the lower half of another.
+#[test]
+fn a_c_nest_that_stores_halves_of_registers() {
+    check_programs(&NESTS, [30_841].into_iter());
+}
+
+/// Its single loop is unrolled with a copy of an exit in each of 16 parts.
+#[test]
+fn a_c_nest_whose_loop_has_two_exits() {
+    check_programs(&NESTS, [21_336].into_iter());
 }
 
 /// It lies within another loop, and has a result that an inner loop which is passed by does not set.
