@@ -17,6 +17,12 @@ pub(crate) struct Exit {
     pub stay: usize,
 }
 
+impl Exit {
+    fn aborts(self, function: &Function) -> bool {
+        function.aborts.contains(&function.blocks[self.block].terminator.edges()[1 - self.stay].to)
+    }
+}
+
 /// Given the precondition, the test passes at least `distance / stride + extra` times in a row.
 #[derive(Clone, Debug)]
 pub(crate) struct MinTripCount {
@@ -49,15 +55,13 @@ pub(crate) struct Check {
 }
 
 impl Check {
-    /// Those of the loop's exits that `count` does not stand for.
+    /// Those of the loop's exits that `count` does not stand for. A guard turns the whole call away if one would fail, so
+    /// they are only those that are not meant to.
     pub fn all(function: &Function, induction: &Induction, count: &MinTripCount) -> Vec<Check> {
-        let blocks = induction.the_loop.blocks.iter().filter(|&&block| count.exits.iter().all(|it| it.block != block));
-        let leaves = |&&block: &&Block| function.successors(block).any(|to| !induction.the_loop.contains(to));
-        let exits: Vec<Option<Check>> =
-            blocks.filter(leaves).map(|&block| Check::at(function, induction, block)).collect();
-        // A loop that also ends on its data is often a search, and too short to pay a guard for a single comparison.
-        let is_search = exits.iter().any(Option::is_none) && exits.iter().flatten().count() < 2;
-        if is_search { Vec::new() } else { exits.into_iter().flatten().collect() }
+        let is_other = |&&block: &&Block| count.exits.iter().all(|exit| exit.block != block);
+        let checks =
+            induction.the_loop.blocks.iter().filter(is_other).filter_map(|&it| Check::at(function, induction, it));
+        checks.filter(|check| check.exit.aborts(function)).collect()
     }
 
     fn at(function: &Function, induction: &Induction, block: Block) -> Option<Check> {
@@ -71,8 +75,7 @@ impl Check {
                 Comparison { predicate: *predicate, width: *width, lhs: lhs.base.clone(), rhs: rhs.base.clone() };
             return Some(Check { exit, precondition: Some(holds), passes: None });
         }
-        // A count that is a constant is likelier to be the one that ends the loop.
-        let passes = solve(&test).filter(|passes| passes.known().is_none())?;
+        let passes = solve(&test)?;
         Some(Check { exit, precondition: passes.precondition.clone(), passes: Some(passes) })
     }
 }
@@ -107,7 +110,12 @@ impl MinTripCount {
         let blocks = &induction.the_loop.blocks;
         match blocks.iter().find(|&&block| function.blocks[block].terminator.counts_down()) {
             Some(&block) => of_hardware_loop(function, induction, block),
-            None => MinTripCount::of_each_test(function, induction, dominators).next(),
+            None => {
+                let mut counts = MinTripCount::of_each_test(function, induction, dominators);
+                let is_usual = |count: &MinTripCount| !count.exits[0].aborts(function);
+                let last = counts.next()?;
+                if is_usual(&last) { Some(last) } else { counts.find(is_usual).or(Some(last)) }
+            }
         }
     }
 

@@ -249,6 +249,8 @@ pub(crate) struct Function {
     pub multiples: BTreeMap<Value, (Value, i64)>,
     /// No pointer but the stack pointer itself can reach the stack slots that the function addresses.
     pub private_stack: bool,
+    /// The exits that seem to lead to a panic or an abort. That bears only on what is likely.
+    pub aborts: Vec<Block>,
     /// Of assembly: what its compiler says of the access that each statement makes.
     pub volatility: BTreeMap<Origin, Volatility>,
     /// Whether [`Operation::fetches`] is set on any instruction.

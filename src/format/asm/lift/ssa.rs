@@ -85,6 +85,7 @@ impl AsmLifter<'_> {
                 if lifted_blocks[to].is_none() {
                     let exit = builder.add_exit(live(to) & written);
                     lifted_blocks[to] = Some(exit);
+                    builder.function.aborts.extend(routine.seems_to_abort(&self.program.source, to).then_some(exit));
                     exits.push(LoopExit { lifted: exit, from, to });
                 }
             }

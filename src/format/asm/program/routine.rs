@@ -16,6 +16,9 @@ use crate::ir::{Block, Origin};
 use crate::isa::interface::{DirectiveClass, Flow};
 use crate::machine::RegisterSet;
 
+/// Compilers share the end of several ways to one panic.
+const MOST_BLOCKS_TO_ABORT: usize = 4;
+
 /// A block of some routine.
 pub(crate) type Position = (usize, Block);
 
@@ -102,6 +105,26 @@ impl Routine<'_> {
         let &last = self.statements_of(block).last()?;
         let flow = &source.instruction(last)?.flow;
         (*flow != Flow::Next).then_some((last, flow))
+    }
+
+    /// Whether the block leads straight to a trap, or to a call with no code of its own after it. A compiler puts none
+    /// after a call that does not return.
+    pub fn seems_to_abort(&self, source: &AsmSource, mut block: Block) -> bool {
+        for _ in 0..MOST_BLOCKS_TO_ABORT {
+            let CodeBlock { range, successors, .. } = &self.blocks[block];
+            match (self.transfer(source, block), &successors[..]) {
+                (Some((_, Flow::Trap)), _) => return true,
+                (Some((_, Flow::Call(_))), _) => {
+                    let mut later = self.statements[range.end..].iter().map(|&at| &source.statements[at]);
+                    // gcc's `.LVL` labels are for the debugger, and follow every call.
+                    let next = later.find(|it| it.emits() || it.is_label() && !it.text.starts_with(".LVL"));
+                    return next.and_then(|it| it.instruction()).is_none_or(|it| it.flow == Flow::Trap);
+                }
+                (_, &[only]) => block = only,
+                _ => return false,
+            }
+        }
+        false
     }
 
     /// Those of the blocks, in the order given.
