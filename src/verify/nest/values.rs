@@ -13,6 +13,13 @@ const MOST_TERMS: usize = 256;
 /// negative, and where it is not.
 pub struct Undecided(pub Number);
 
+/// Of an operation that commutes, the constants come last.
+fn put_in_order(op: Op, args: &mut [Number]) {
+    if op.commutes() {
+        args.sort_by(|one, other| (one.as_constant().is_some(), one).cmp(&(other.as_constant().is_some(), other)));
+    }
+}
+
 impl Arithmetic {
     /// A new term for a number that depends on no data.
     pub fn term_for(&mut self, logic: &mut Logic, number: Number) -> TermId {
@@ -93,9 +100,7 @@ impl Arithmetic {
         if let Op::Symbol(_) | Op::Trips(_) = op {
             return self.symbol(logic, term);
         }
-        if op.commutes() {
-            args.sort_by(|one, other| (one.as_constant().is_some(), one).cmp(&(other.as_constant().is_some(), other)));
-        }
+        put_in_order(op, &mut args);
         let exact = match logic.shape(term) {
             Some(shape) => Some(self.sum(shape, &args)),
             None => self.exactly(op, &args).inspect(|value| self.identify(op, &args, value)),
@@ -196,12 +201,16 @@ impl Arithmetic {
     fn earlier_function(&mut self, op: Op, args: &[Number]) -> Option<usize> {
         (0..self.knowledge.functions.len()).find(|&at| {
             let (own_op, own, _) = &self.knowledge.functions[at];
-            *own_op == op
-                && own.len() == args.len()
-                && own.clone().iter().zip(args).all(|(own, arg)| {
-                    let own = self.current(own);
-                    self.modular(&own, self.word) == *arg
-                })
+            if *own_op != op {
+                return false;
+            }
+            let mut own = own.clone();
+            for arg in &mut own {
+                let renewed = self.current(arg);
+                *arg = self.modular(&renewed, self.word);
+            }
+            put_in_order(op, &mut own);
+            own == args
         })
     }
 

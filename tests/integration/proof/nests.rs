@@ -173,6 +173,14 @@ fn a_guard_outlasts_what_is_learned_of_its_operand() {
     );
 }
 
+/// With a count of one, all the bits are set that the mask is applied to, and the guard has turned that call away.
+#[test]
+fn a_guard_outlasts_its_operand_becoming_a_mask() {
+    let guard =
+        "<|sub w10, w2, 2; and x10, x10, 0xfffffffe; cmp x10, 8; b.hs .La; cmp x2, 1; b.ne .Lc; cbnz x10, .Lb; .Lc: ";
+    check(&promoted().replace("<|", guard), &[("b.hs .La; ", "")]);
+}
+
 #[test]
 fn an_integer_overwrites_a_float() {
     check(
