@@ -14,9 +14,8 @@ use crate::process;
 use crate::settings::Settings;
 
 /// Each ships its tests, and those need few other crates.
-const CRATES: [(&str, &str); 7] = [
+const CRATES: [(&str, &str); 6] = [
     ("adler2", "2.0.1"),
-    ("data-encoding", "2.9.0"),
     ("libm", "0.2.15"),
     ("miniz_oxide", "0.8.9"),
     ("num-bigint", "0.4.6"),
