@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use loopwright::Report;
 use serde::{Deserialize, Serialize};
 
-use super::remove;
+use super::status::remove;
 use crate::cli::files::{self, tell};
 
 pub const REPORT_ENDING: &str = ".loopwright.json";

@@ -5,8 +5,11 @@ use std::path::Path;
 
 use super::arguments::Goal;
 use super::jobs::{self, CompilerJob, JobList, has_succeeded};
+use super::launcher::Launcher;
+use super::record::Record;
+use super::status::{FAILED, remove, status_of};
 use super::unit::TranslationUnit;
-use super::{FAILED, Launcher, account, ccache, config, facts, lto, remove, status_of, supervisor};
+use super::{account, ccache, config, facts, supervisor};
 use crate::cli::files::{self, tell};
 
 pub const UNSEEN: &str = "the compiler does not show its assembler's command";
@@ -51,7 +54,7 @@ impl Launcher {
         let listing = jobs::ask(&self.command[0], &self.invocation, folder.path());
         let flags = self.flags(listing.as_ref().map_or(&[], |listing| &listing.jobs));
         let mut unit = TranslationUnit::new(source, settings, &flags);
-        unit.record = lto::Record::of(&unit, given).filter(|_| self.invocation.goal == Goal::Object);
+        unit.record = Record::of(&unit, given).filter(|_| self.invocation.goal == Goal::Object);
         if unit.complete(asked) {
             return Ok(FAILED);
         }

@@ -9,8 +9,11 @@ use super::compile::{Progress, UNREADABLE, UNSEEN, run_jobs};
 use super::config::Settings;
 use super::flags::CodegenFlags;
 use super::jobs::{self, CompilerJob, JobList};
+use super::launcher::Launcher;
+use super::record::Record;
+use super::status::{FAILED, remove, status_of};
 use super::unit::TranslationUnit;
-use super::{FAILED, Launcher, config, lto, remove, status_of, supervisor};
+use super::{config, lto, supervisor};
 use crate::cli::files::tell;
 
 /// A source of the command, with the jobs that make its object.
@@ -75,7 +78,7 @@ impl Launcher {
         for job in &listing.jobs {
             if status == 0 {
                 status =
-                    lto::link(&lto::Link { job, listing: &listing, output: &output, given, parts: &parts, folder })?;
+                    lto::link(&lto::LinkJob { job, listing: &listing, output: &output, given, parts: &parts, folder })?;
             }
         }
         if status == 0 && parts.publish(&output)? {
@@ -110,7 +113,7 @@ fn compile(source: &mut Source, part: account::Part, given: &[OsString], parent:
     let mut jobs = std::mem::take(&mut source.jobs);
     let mut unit = source.unit();
     unit.part = Some(part);
-    unit.record = lto::Record::of(&unit, given);
+    unit.record = Record::of(&unit, given);
     // What is lost goes into the part, and is told when the program is linked.
     unit.complete(config::options(&source.settings, source.path)?);
     run_jobs(&mut jobs, Goal::Object, &unit, folder.path())

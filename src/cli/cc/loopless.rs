@@ -6,8 +6,9 @@ use std::io::{Read, Seek};
 use std::path::Path;
 
 use super::arguments::Goal;
+use super::jobs;
+use super::launcher::Launcher;
 use super::unit::TranslationUnit;
-use super::{Launcher, jobs};
 use crate::cli::files::tell;
 
 /// LLVM runs this pass on each loop of its IR, and on nothing else.

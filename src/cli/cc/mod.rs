@@ -14,62 +14,32 @@ mod effects;
 mod facts;
 mod flags;
 mod jobs;
+mod launcher;
 mod lines;
 mod link;
+mod linked;
 mod loopless;
 mod lto;
+mod record;
 mod rust;
 mod stack_usage;
 mod stand_in;
+mod status;
 mod supervisor;
 mod unit;
 
 use std::ffi::OsString;
-use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
 
 use super::arguments::{Cc, flags_before};
-use super::files::tell;
 pub use account::REPORT_ENDING;
-use arguments::{Goal, Invocation};
+use arguments::Goal;
 pub use config::board_of;
-use flags::CodegenFlags;
-use jobs::CompilerJob;
+use launcher::Launcher;
 pub use rust::cargo;
 pub use stand_in::own_arguments;
+use status::{FAILED, remove, status_of};
 use unit::TranslationUnit;
-
-/// The exit status of a compiler that has found an error, and ours for a speed-up that was demanded and lost.
-const FAILED: u8 = 1;
-
-/// One run of the compiler.
-struct Launcher {
-    command: Vec<OsString>,
-    invocation: Invocation,
-}
-
-/// Removes an output, unless it is no plain file, as `/dev/null` is not.
-fn remove(output: &Path) {
-    if output.is_file() {
-        _ = fs::remove_file(output);
-    }
-}
-
-/// The exit status as a shell reports it.
-fn status_of(status: ExitStatus) -> u8 {
-    #[cfg(unix)]
-    let killed = std::os::unix::process::ExitStatusExt::signal(&status).map(|signal| 128 + signal);
-    #[cfg(not(unix))]
-    let killed = None;
-    status.code().or(killed).and_then(|it| u8::try_from(it).ok()).unwrap_or(FAILED)
-}
-
-/// Runs a program to its end, and gives its exit status.
-fn status_of_running(command: &mut Command) -> Result<u8, String> {
-    let status = command.status();
-    status.map(status_of).map_err(|cause| format!("cannot run `{}`: {cause}", command.get_program().display()))
-}
 
 /// Runs the command, and gives its exit status.
 pub fn run(cc: &Cc) -> Result<u8, String> {
@@ -88,14 +58,6 @@ pub fn run(cc: &Cc) -> Result<u8, String> {
 }
 
 impl Launcher {
-    fn new(command: Vec<OsString>) -> Launcher {
-        Launcher { invocation: Invocation::new(&command[1..]), command }
-    }
-
-    fn source(&self, index: usize) -> &Path {
-        self.invocation.expanded[index].as_ref()
-    }
-
     /// Each source has settings of its own, so several are compiled one by one.
     fn work(&self, flags: &[OsString], folder: &Path) -> Result<u8, String> {
         let invocation = &self.invocation;
@@ -145,43 +107,5 @@ impl Launcher {
             }
         }
         Ok(status)
-    }
-
-    fn as_given(&self) -> Command {
-        let mut command = Command::new(&self.command[0]);
-        command.args(&self.command[1..]);
-        command
-    }
-
-    /// Runs the command as it was given.
-    fn pass_through(&self) -> Result<u8, String> {
-        status_of_running(&mut self.as_given())
-    }
-
-    /// The command's warnings have been given, so it is heard only if it fails.
-    fn run_again(&self) -> Option<ExitStatus> {
-        let output = self.as_given().stdout(std::process::Stdio::inherit()).output().ok()?;
-        if !output.status.success() {
-            tell(&String::from_utf8_lossy(&output.stderr));
-        }
-        Some(output.status)
-    }
-
-    /// How the command and these of its jobs generate code.
-    fn flags(&self, jobs: &[CompilerJob]) -> CodegenFlags {
-        // An assembler is not told all: `-ffixed-x9` holds for an assembly source too. Nor does clang pass `-mtune` on
-        // for 32-bit Arm.
-        let given = self.invocation.expanded.iter().filter_map(|word| word.to_str());
-        CodegenFlags::read(given.chain(jobs.iter().flat_map(CompilerJob::words)))
-    }
-
-    /// The file that the command makes of this source.
-    fn output(&self, source: &Path) -> PathBuf {
-        let beside = |extension: &str| Path::new(source.file_name().unwrap_or_default()).with_extension(extension);
-        self.invocation.output.clone().unwrap_or_else(|| match self.invocation.goal {
-            Goal::Assembly => beside("s"),
-            Goal::Object => beside("o"),
-            Goal::Program => "a.out".into(),
-        })
     }
 }

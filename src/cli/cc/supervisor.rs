@@ -7,7 +7,8 @@ use std::io;
 use std::path::Path;
 use std::process::{Child, Command, ExitStatus};
 
-use super::{own_arguments, status_of};
+use super::own_arguments;
+use super::status::status_of;
 
 /// Tells the second process its folder, and so that it is the second.
 pub const FOLDER: &str = "LOOPWRIGHT_WORK_FOLDER";

@@ -9,7 +9,9 @@ use std::path::Path;
 use loopwright::{CompilerFacts, FunctionFacts, Volatility};
 
 use crate::cli::cc::effects::Effects;
-use crate::cli::cc::lto::is_mark;
+
+/// gcc's assembler heeds the mark of an object of IR unless this is defined.
+pub const LINKED: &str = ".Lloopwright_links";
 
 /// A compiler fence prints nothing, so this comment stands for it while the text is optimized.
 const FENCE: &[u8] = b"#MEMBARRIER\n";
@@ -113,4 +115,9 @@ pub fn without_fences(text: &[u8]) -> Vec<u8> {
         kept.extend(line);
     }
     kept
+}
+
+/// Whether a line of gcc's assembly comes from the mark of an object of IR.
+fn is_mark(line: &[u8]) -> bool {
+    line.trim_ascii_start().strip_prefix(b".ifndef ").is_some_and(|rest| rest.starts_with(LINKED.as_bytes()))
 }

@@ -14,7 +14,7 @@ use std::process::ExitStatus;
 use super::jobs::{CompilerJob, has_succeeded};
 pub use clang::{Dump, DumpedModule, print_option};
 use matched::Matched;
-pub use matched::{Compiled, without_fences};
+pub use matched::{Compiled, LINKED, without_fences};
 
 /// Runs the job with its output in `folder`. The error is the status of a job that fails, or `None` if it cannot be
 /// run or leaves nothing.

@@ -9,12 +9,15 @@ use std::path::{Path, PathBuf};
 use object::{Object, ObjectSection};
 use serde::{Deserialize, Serialize};
 
-use super::record::{LINKED, Record, SECTION};
-use super::sources::Origin;
-use super::{Link, LinkedSources};
+use super::LinkJob;
 use crate::cli::cc::account::Parts;
 use crate::cli::cc::arguments::split_words;
-use crate::cli::cc::{Launcher, jobs, stand_in, status_of_running};
+use crate::cli::cc::facts::LINKED;
+use crate::cli::cc::launcher::Launcher;
+use crate::cli::cc::linked::{LinkedSources, SourceOrigin};
+use crate::cli::cc::record::{Record, SECTION};
+use crate::cli::cc::status::status_of_running;
+use crate::cli::cc::{jobs, stand_in};
 use crate::cli::files;
 
 const DRIVER: &str = "COLLECT_GCC";
@@ -26,7 +29,7 @@ const CLONES: &str = "clones";
 #[derive(Serialize, Deserialize)]
 struct LinkedProgram {
     output: String,
-    origins: Vec<Origin>,
+    origins: Vec<SourceOrigin>,
 }
 
 impl LinkedProgram {
@@ -39,7 +42,7 @@ impl LinkedProgram {
     }
 }
 
-pub fn link(link: &Link) -> Result<u8, String> {
+pub fn link(link: &LinkJob) -> Result<u8, String> {
     let mut command = link.job.command();
     // Another driver's linker has no use for gcc's IR.
     if let Some(driver) = link.job.variable(DRIVER) {
@@ -108,7 +111,7 @@ fn note_inlining(linked: &mut LinkedSources, clones: &[u8]) {
 }
 
 /// Reads an input of the planner: `f.o`, or `libf.a@0x96` for the member that starts there.
-fn origin(input: &Path) -> Option<Origin> {
+fn origin(input: &Path) -> Option<SourceOrigin> {
     let name = input.to_str()?;
     let in_archive = name.rsplit_once("@0x").and_then(|(path, at)| Some((path, u64::from_str_radix(at, 16).ok()?)));
     let (path, start) = in_archive.unwrap_or((name, 0));
@@ -125,5 +128,5 @@ fn origin(input: &Path) -> Option<Origin> {
     let functions: BTreeSet<&str> =
         bodies.filter_map(|name| name.split('.').next()).filter(|it| !it.is_empty()).collect();
     let functions = functions.into_iter().map(String::from).collect();
-    Some(Origin { record: contents(SECTION).and_then(Record::decode), flags, functions })
+    Some(SourceOrigin { record: contents(SECTION).and_then(Record::decode), flags, functions })
 }

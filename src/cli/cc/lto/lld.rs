@@ -11,17 +11,17 @@ use std::process::{Command, Stdio};
 
 use loopwright::CompilerTarget;
 
+use super::LinkJob;
 use super::inputs::{Ir, IrInput, IrReader};
-use super::record::MARKS;
-use super::sources::Origin;
-use super::{ATTRIBUTE, Link, LinkedSources, Record};
 use crate::cli::cc::archive::{self, Member};
 use crate::cli::cc::arguments::expand;
 use crate::cli::cc::compile::UNREADABLE;
 use crate::cli::cc::facts::{Dump, DumpedModule, print_option, without_fences};
 use crate::cli::cc::flags::CodegenFlags;
 use crate::cli::cc::jobs::{CompilerJob, has_succeeded};
-use crate::cli::cc::{status_of, status_of_running};
+use crate::cli::cc::linked::{LinkedSources, SourceOrigin};
+use crate::cli::cc::record::{ATTRIBUTE, MARKS, Record};
+use crate::cli::cc::status::{status_of, status_of_running};
 use crate::cli::files::{self, tell};
 
 /// With these, the linker makes no program, or makes files beside it that only its own code generator can.
@@ -55,11 +55,11 @@ struct Generated {
 }
 
 struct Relink<'a> {
-    link: &'a Link<'a>,
+    link: &'a LinkJob<'a>,
     inputs: Vec<Remapped<'a>>,
 }
 
-pub fn link(link: &Link, inputs: &[IrInput]) -> Result<u8, String> {
+pub fn link(link: &LinkJob, inputs: &[IrInput]) -> Result<u8, String> {
     let mut relink = Relink { link, inputs: Vec::new() };
     for (index, input) in inputs.iter().enumerate().filter(|(_, input)| input.ir == Ir::Llvm) {
         relink.inputs.push(Remapped::new(&input.path, &link.folder.join(index.to_string()), IrReader::of(link.job))?);
@@ -68,7 +68,7 @@ pub fn link(link: &Link, inputs: &[IrInput]) -> Result<u8, String> {
     let generated = match relink.generate() {
         Ok(generated) => generated,
         Err(why) => {
-            let unknown = Origin { record: None, flags: vec!["-O2".into()], functions: Vec::new() };
+            let unknown = SourceOrigin { record: None, flags: vec!["-O2".into()], functions: Vec::new() };
             return relink.leave(&relink.sources(&[unknown])?, Some(&why));
         }
     };
@@ -95,7 +95,7 @@ pub fn link(link: &Link, inputs: &[IrInput]) -> Result<u8, String> {
 }
 
 /// One for each set of attributes that tells where a function is from.
-fn origins(dump: &Dump) -> Vec<Origin> {
+fn origins(dump: &Dump) -> Vec<SourceOrigin> {
     let mut origins = std::collections::BTreeMap::<_, BTreeSet<String>>::new();
     for module in dump.inputs.iter().chain(dump.modules.iter().map(DumpedModule::ir)) {
         for function in module.functions() {
@@ -109,7 +109,7 @@ fn origins(dump: &Dump) -> Vec<Origin> {
         let mut flags = vec![if is_plain { "-O0" } else { "-O2" }];
         flags.extend(cpu.into_iter().flat_map(|cpu| ["-target-cpu", cpu]));
         flags.extend(tuned.into_iter().flat_map(|cpu| ["-tune-cpu", cpu]));
-        all.push(Origin {
+        all.push(SourceOrigin {
             record: record.and_then(|text| Record::decode(text.as_bytes())),
             flags: flags.into_iter().map(String::from).collect(),
             functions: functions.into_iter().collect(),
@@ -152,8 +152,8 @@ fn remap(from: &Path, to: &Path) -> String {
 }
 
 impl Relink<'_> {
-    fn sources(&self, origins: &[Origin]) -> Result<LinkedSources, String> {
-        let Link { job, given, output, .. } = *self.link;
+    fn sources(&self, origins: &[SourceOrigin]) -> Result<LinkedSources, String> {
+        let LinkJob { job, given, output, .. } = *self.link;
         let words = job.words().map(|word| word.strip_prefix("-plugin-opt=").unwrap_or(word));
         let cores: Vec<String> =
             words.filter(|word| word.starts_with("mcpu=")).map(|word| format!("-{word}")).collect();
@@ -162,7 +162,7 @@ impl Relink<'_> {
 
     /// The linker's command, with these words before its first IR and those at its end.
     fn command(&self, before: &[PathBuf], after: impl Iterator<Item = String>) -> Result<Command, String> {
-        let Link { job, folder, .. } = *self.link;
+        let LinkJob { job, folder, .. } = *self.link;
         let mut words = expand(&job.words().skip(1).map(Into::into).collect::<Vec<_>>());
         // The new objects have just the definitions that won among the IR's, which win from here too.
         let may_be_ir = |word: &OsString| {
@@ -191,7 +191,7 @@ impl Relink<'_> {
 
     /// The first run. The error is why the link is left to the linker.
     fn generate(&self) -> Result<Generated, String> {
-        let Link { job, listing, folder, .. } = *self.link;
+        let LinkJob { job, listing, folder, .. } = *self.link;
         if !job.words().next().is_some_and(|program| program.contains("lld")) && !self.is_lld() {
             return Err("clang's -flto needs lld; add -fuse-ld=lld".into());
         }
@@ -296,7 +296,7 @@ impl Relink<'_> {
 
     /// Optimizes one module. `None` if not even its own assembly makes an object.
     fn assemble(&self, module: DumpedModule, index: usize, linked: &LinkedSources) -> Result<Option<PathBuf>, String> {
-        let Link { output, parts, folder, .. } = *self.link;
+        let LinkJob { output, parts, folder, .. } = *self.link;
         let (source, object) = (self.assembly_of(&module), folder.join(format!("lto.{index}.o")));
         let assembler = self.assembler(&module, &source, &object);
         let compiled = module.compiled(&files::read(&source)?);
@@ -329,7 +329,7 @@ impl Relink<'_> {
 
     /// Has the linker generate the code itself. With no reason, the user has been told, or expects nothing else.
     fn leave(&self, linked: &LinkedSources, why: Option<&str>) -> Result<u8, String> {
-        let Link { job, output, parts, .. } = *self.link;
+        let LinkJob { job, output, parts, .. } = *self.link;
         parts.discard()?;
         let status = status_of_running(job.command().args(without_marks()))?;
         let unit = linked.unit(output, parts.part("whole"));

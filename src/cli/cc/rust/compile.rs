@@ -14,8 +14,9 @@ use super::arguments::RustcCommand;
 use super::objects::{DUMP, ONLY_ASSEMBLY, Objects};
 use crate::cli::cc::account::{self, Parts};
 use crate::cli::cc::facts::{Dump, print_option};
+use crate::cli::cc::status::{FAILED, remove, status_of, status_of_running};
 use crate::cli::cc::unit::TranslationUnit;
-use crate::cli::cc::{FAILED, config, remove, stand_in, status_of, status_of_running};
+use crate::cli::cc::{config, stand_in};
 use crate::cli::files::tell;
 
 /// rustc's own number, which it would make 1 for a command that emits assembly.

@@ -12,7 +12,8 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{config, lto, own_arguments, stand_in, status_of_running, supervisor};
+use super::status::status_of_running;
+use super::{config, record, stand_in, supervisor};
 use crate::cli::arguments::{Cargo, flags_before};
 use arguments::RustcCommand;
 
@@ -24,11 +25,11 @@ const STAMP: &str = "LOOPWRIGHT_STAMP";
 
 /// Runs cargo, and gives its exit status.
 pub fn cargo(arguments: &Cargo) -> Result<u8, String> {
-    let given = config::with_variable(&flags_before(&arguments.command, &own_arguments()))?;
+    let given = config::with_variable(&flags_before(&arguments.command, &stand_in::own_arguments()))?;
     // cargo compiles each package in its own folder, which for a dependency lies elsewhere.
     let manifest = manifest_path(&arguments.command);
     let flags: Vec<OsString> = config::flag_for_nearest(&manifest).into_iter().chain(given).collect();
-    let flags: Vec<OsString> = lto::anchored(&flags).into_iter().map(Into::into).collect();
+    let flags: Vec<OsString> = record::anchored(&flags).into_iter().map(Into::into).collect();
     let settings = config::settings(&manifest, &flags)?;
     let options = config::options(&settings, Path::new(""))?;
 

@@ -12,8 +12,9 @@ use crate::cli::cc::account::Parts;
 use crate::cli::cc::arguments::expand;
 use crate::cli::cc::compile::UNREADABLE;
 use crate::cli::cc::facts::{Dump, DumpedModule, without_fences};
+use crate::cli::cc::status::{remove, status_of_running};
 use crate::cli::cc::unit::{REFUSED, TranslationUnit};
-use crate::cli::cc::{archive, config, remove, stand_in, status_of_running, supervisor};
+use crate::cli::cc::{archive, config, stand_in, supervisor};
 use crate::cli::files;
 
 /// The files of the folder that rustc's wrapper shares with its linker.

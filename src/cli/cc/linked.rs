@@ -7,21 +7,21 @@ use std::path::Path;
 use loopwright::{CallingConvention, Cpu, FunctionOptions, Options, uncloned};
 use serde::{Deserialize, Serialize};
 
-use super::Record;
+use super::account::Part;
+use super::config::{self, Settings};
+use super::effects::OptLevel;
+use super::facts::Compiled;
+use super::flags::CodegenFlags;
+use super::record::Record;
+use super::unit::TranslationUnit;
 use crate::cli::arguments::Launching;
-use crate::cli::cc::account::Part;
-use crate::cli::cc::config::{self, Settings};
-use crate::cli::cc::effects::OptLevel;
-use crate::cli::cc::facts::Compiled;
-use crate::cli::cc::flags::CodegenFlags;
-use crate::cli::cc::unit::TranslationUnit;
 
 const UNMATCHED: &str =
     "an object of it was compiled without `loopwright cc`, so no `[[file]]` can be matched with that";
 
 /// What the inputs of a link say of one source.
 #[derive(Serialize, Deserialize)]
-pub struct Origin {
+pub struct SourceOrigin {
     /// `None` unless it was compiled through the launcher.
     pub record: Option<Record>,
     /// The compiler's flags, in gcc's words.
@@ -63,7 +63,7 @@ fn settings_of(record: &Record, subject: &Path, given: &[OsString]) -> Result<(S
 impl LinkedSources {
     /// `flags` are those of the job that generates the code, and `given` those of `cc`.
     pub fn new(
-        origins: &[Origin],
+        origins: &[SourceOrigin],
         mut flags: CodegenFlags,
         given: &[OsString],
         output: &Path,
@@ -227,7 +227,7 @@ fn joined(mut one: FunctionOptions, other: &FunctionOptions, limits_promises: bo
 
 /// Those of the link. A build folder need not lie under `loopwright.toml`, and the link need not repeat the flags that
 /// all the sources were compiled with.
-fn whole_settings(origins: &[Origin], given: &[OsString], output: &Path) -> Result<(Settings, Options), String> {
+fn whole_settings(origins: &[SourceOrigin], given: &[OsString], output: &Path) -> Result<(Settings, Options), String> {
     let records = || origins.iter().filter_map(|origin| origin.record.as_ref());
     let wanted = || records().filter(|record| !record.flags.iter().any(|flag| flag == "--skip"));
     let Some(first) = wanted().next() else {

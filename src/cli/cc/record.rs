@@ -7,16 +7,15 @@ use std::process::Command;
 
 use serde::{Deserialize, Serialize};
 
-use crate::cli::cc::jobs::CompilerJob;
-use crate::cli::cc::unit::TranslationUnit;
+use super::facts::LINKED;
+use super::jobs::CompilerJob;
+use super::unit::TranslationUnit;
 use crate::cli::files;
 
 /// The attribute that has the record, on each function that clang compiles.
 pub const ATTRIBUTE: &str = "loopwright";
 /// The section that has it in gcc's objects.
 pub const SECTION: &str = ".loopwright";
-/// gcc's assembler heeds the mark unless this is defined.
-pub const LINKED: &str = ".Lloopwright_links";
 /// In LLVM IR the mark is a weak function, which gives a warning or an error when its code is generated. Our link
 /// defines these symbols itself.
 pub const MARKS: [&str; 2] = ["__loopwright_warning", "__loopwright_error"];
@@ -30,11 +29,6 @@ pub struct Record {
     pub source: PathBuf,
     /// The flags of `cc`, with each path made absolute.
     pub flags: Vec<String>,
-}
-
-/// Whether a line of gcc's assembly comes from a mark.
-pub fn is_mark(line: &[u8]) -> bool {
-    line.trim_ascii_start().strip_prefix(b".ifndef ").is_some_and(|rest| rest.starts_with(LINKED.as_bytes()))
 }
 
 /// The flags, with the path of each file that they name made absolute.
