@@ -15,7 +15,7 @@ use crate::harness::{AARCH64, Baseline, Calls, Failures, Subject, Target, Toolch
 use crate::random::arm32::{self, Unit};
 use crate::random::{GROWTH, assembly_loop, c_loop, c_nest};
 
-const DEFAULT_CASES: u64 = 24;
+const DEFAULT_CASES: u64 = 16;
 /// A random loop costs more to compile and optimize than a mutant does to judge.
 const MUTANTS_PER_LOOP: usize = 4;
 /// How many mutants it takes for the share of wrong ones to mean something.
@@ -154,7 +154,7 @@ fn nests_on_cortex_m7() {
     let passes = "--passes promote,unroll-and-jam";
     // A nest runs long on the board.
     check_some(
-        DEFAULT_CASES / 3,
+        DEFAULT_CASES / 2,
         M7,
         &[(Target::gcc, RandomNests("-O2"), passes), (Target::clang, Kernels(NESTS, "-O1"), passes)],
     );

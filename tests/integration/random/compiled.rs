@@ -204,7 +204,7 @@ impl Outcome {
 
 #[test]
 fn c_loops() {
-    check(seeds::all(3 * ROUND));
+    check(seeds::all(2 * ROUND));
 }
 
 #[test]

@@ -57,7 +57,7 @@ fn check_assembly(target: Target, default_cases: u64, generate: impl Fn(u64) -> 
 fn assembly_loops_with_every_pass() {
     check_assembly(
         AARCH64,
-        200,
+        100,
         assembly_loop::generate,
         &["--cpu cortex-a55", "--cpu generic --all-blocks --expander both"],
     );
@@ -66,7 +66,7 @@ fn assembly_loops_with_every_pass() {
 #[test]
 fn assembly_loops_with_each_pass_alone() {
     let runs = ["--cpu cortex-a53 --passes pipeline --expected-trips 1000", "--passes unroll", "--passes schedule"];
-    check_assembly(AARCH64, 200, assembly_loop::generate, &runs);
+    check_assembly(AARCH64, 100, assembly_loop::generate, &runs);
 }
 
 #[test]

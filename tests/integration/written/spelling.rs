@@ -30,6 +30,7 @@ fn filled(template: &str, lines: [&str; 4]) -> String {
 }
 
 /// The lines that the output has and the input lacks, without their comments, and with no numbers in the new labels.
+/// They are in lower case, since a copied directive keeps its spelling.
 fn added(template: &str, input: &[u8]) -> Vec<String> {
     let mut options = Options::default();
     let cpu = if template == THUMB { "cortex-m7" } else { "cortex-a55" };
@@ -39,7 +40,7 @@ fn added(template: &str, input: &[u8]) -> Vec<String> {
     let output = loopwright::optimize(input, &options).unwrap().output;
     let [input, output] = [input, &output].map(String::from_utf8_lossy);
     let new = output.lines().filter(|line| !input.lines().any(|it| it == *line));
-    new.filter_map(|line| line.split(['@', '/']).next()?.split(".Llw").next()).map(String::from).collect()
+    new.filter_map(|line| line.split(['@', '/']).next()?.split(".Llw").next()).map(str::to_lowercase).collect()
 }
 
 /// `lines` change what becomes of the loop, and `respell` must not change that again.
