@@ -239,7 +239,8 @@ impl FactContext {
 
     fn find_lifts(&self, forms: &Forms, form: &LinearForm, bits: u8, without: Option<AtomId>) -> Vec<LinearForm> {
         let mut search = Search { context: self, forms, bits, found: Vec::new() };
-        for trades in 1..=MOST_TRADES {
+        // The form as it is comes first, or the trades for the tests of an unrolled loop would crowd it out.
+        for trades in 0..=MOST_TRADES {
             search.run(form.clone(), &mut without.into_iter().collect(), &mut Vec::new(), trades);
         }
         search.found.sort_by_key(|lift| lift.terms.len());

@@ -44,3 +44,10 @@ fn an_exit_that_is_meant_to_be_taken_stays_in_each_copy() {
     let text = checked("lsr x7, x3, 1", "cmp x8, x7; b.hs .L_done", "");
     assert_eq!(Trap::default().with_callee("panic", "ret").with_words("f", &text).check().rewrite("f").pass, "unroll");
 }
+
+#[test]
+fn many_copies_of_an_unsigned_test_of_a_signed_index_are_proved() {
+    let text = "cmp w3, w4; b.le .L_done; .L_loop:; sxtw x6, w2; cmp x1, x6; b.ls .L_done; lsl x7, x6, 2; sub w2, w2, 1; \
+                sub w3, w3, 1; cmp w3, w4; strh w5, [x0, x7]; b.gt .L_loop; .L_done:; ret";
+    assert!(Trap::default().with_words("f", text).optimize("").rewrite("f").unroll >= 8);
+}
